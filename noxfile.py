@@ -8,7 +8,7 @@ import nox
 sys.path.insert(0, str(Path(__file__).parent))
 
 from ci.sessions import register_matrix, run_matrix
-from envs.definition import DEFAULT_ENVIRONMENT
+from envs.catalog.definition import DEFAULT_ENVIRONMENT
 
 nox.options.reuse_venv = "yes"
 register_matrix()

@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 
 from bench.measure import DOCTOR, Figure, cost, medians
-from envs.definition import DEFAULT_ENVIRONMENT, environments
-from envs.provision import open_environment
-from envs.runner import Mount
+from envs.build.opening import open_environment
+from envs.catalog.definition import DEFAULT_ENVIRONMENT, environments
+from envs.runners.base import Mount
 
 CANARY = Path(__file__).parents[1] / "ci" / "projects" / "canary"
 _TARGETS = (

@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 from bench.measure import DOCTOR, Figure, cost, medians
-from envs.definition import environments
-from envs.provision import root_filesystem
+from envs.build.opening import root_filesystem
+from envs.catalog.definition import environments
 from tests.support.machines import Machine
 
 

@@ -8,12 +8,12 @@ import time
 from pathlib import Path
 
 from bench.measure import ROCM_CI, Figure, cost, medians
-from doctor.resources import available_cores
-from envs.definition import DEFAULT_ENVIRONMENT, environments
-from envs.host import HostRunner
-from envs.paths import CACHE_VARIABLE, cache_dir
-from envs.provision import open_environment
-from envs.runner import Mount
+from envs.build.opening import open_environment
+from envs.catalog.definition import DEFAULT_ENVIRONMENT, environments
+from envs.runners.base import Mount
+from envs.runners.host import HostRunner
+from envs.runners.limits import available_cores
+from envs.support.paths import CACHE_VARIABLE, cache_dir
 
 _SOURCES = 8
 _LISTS = """

@@ -7,10 +7,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal, cast, get_args
 
-from doctor.model import Finding
-from doctor.schema import finding_from_json, scrub
-from envs.datafile import read_json
-from envs.table import Table
+from doctor.core.model import Finding
+from doctor.core.schema import finding_from_json, scrub
+from envs.support.datafile import read_json
+from envs.support.table import Table
 
 SCHEMA = 1
 RESULTS_FILE = "results.json"

@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 import nox
 
 from ci.cli import COMMAND_LINE, options
-from ci.config import Axes, Config, load_config
-from ci.plan import Cell, Settings, make_plan
-from ci.recipes import DEFAULT_VARIANT
-from envs.commandline import INTERRUPTED
-from envs.errors import ProductError
-from envs.redaction import safe
+from ci.matrix.config import Axes, Config, load_config
+from ci.matrix.plan import Cell, Settings, make_plan
+from ci.matrix.recipes import DEFAULT_VARIANT
+from envs.support.commandline import INTERRUPTED
+from envs.support.errors import ProductError
+from envs.support.redaction import safe
 
 if TYPE_CHECKING:
-    from ci.execution import Outcome
     from ci.results import CellResult
+    from ci.run.execution import Outcome
 
 
 def register_matrix() -> None:
@@ -124,7 +124,7 @@ def _with_flags(cell: Cell, args: argparse.Namespace, settings: Settings) -> Seq
 
 
 def _execute(cells: Sequence[Cell], settings: Settings, args: argparse.Namespace) -> Outcome:
-    from ci.execution import execute
+    from ci.run.execution import execute
 
     outcome = execute(cells, settings, args)
     if outcome.exit_code == INTERRUPTED:

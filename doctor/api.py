@@ -3,15 +3,15 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from doctor.check import Request
+from doctor.core.check import Request
+from doctor.core.model import CheckResult, Configure, Evidence, Finding, Fix, Report
+from doctor.core.schema import report_to_json as to_json
 from doctor.engine import diagnose
 from doctor.logs import analyse
-from doctor.model import CheckResult, Configure, Evidence, Finding, Fix, Report
-from doctor.schema import report_to_json as to_json
-from envs.distro import named
-from envs.errors import ProductError
-from envs.host import HostRunner
-from envs.sysroot import SysrootRunner
+from envs.catalog.distro import named
+from envs.runners.host import HostRunner
+from envs.runners.sysroot import SysrootRunner
+from envs.support.errors import ProductError
 
 __all__ = [
     "CheckResult",

@@ -8,13 +8,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from doctor.advice import distro
-from doctor.check import Check, Context, Outcome, Request, Skip
 from doctor.checks import all_checks
+from doctor.core.check import Check, Context, Outcome, Request, Skip
+from doctor.core.model import SEVERITIES, CheckResult, Finding, Report, Status
+from doctor.fixes.advice import distro
 from doctor.gpu import machine_facts
-from doctor.model import SEVERITIES, CheckResult, Finding, Report, Status
-from envs.errors import ProductError, unknown
-from envs.runner import Runner
+from envs.runners.base import Runner
+from envs.support.errors import ProductError, unknown
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def diagnose(runner: Runner, request: Request) -> Report:
     }
     report = replace(report, facts=facts)
     if runner.runs_programs and not request.only:
-        from doctor.configure import plan_configure
+        from doctor.cmake.command import plan_configure
 
         report = replace(report, configure=plan_configure(context, report))
     return report

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from envs.datafile import read_toml
+from envs.support.datafile import read_toml
 
 HERE = Path(__file__).parent
 

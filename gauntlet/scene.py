@@ -12,9 +12,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from envs.bubblewrap import RootfsRunner
-from envs.process import Completed
-from envs.runner import Mount
+from envs.runners.base import Mount
+from envs.runners.bubblewrap import RootfsRunner
+from envs.support.process import Completed
 from gauntlet.cases import HERE, Case
 from tests.support.conda import conda_prefix, prefixes_folder
 from tests.support.layers import Layer, base_root

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ci import store
+from ci.cache import store
 from ci.cell.job import Ended, Job
-from ci.plan import Settings
-from doctor.causes import finding
-from doctor.model import Fix
-from envs.runner import Variables
+from ci.matrix.plan import Settings
+from doctor.core.causes import finding
+from doctor.core.model import Fix
+from envs.runners.base import Variables
 
 _STATISTICS = "cache-statistics.txt"
 _REMOTE_VARIABLES = re.compile(

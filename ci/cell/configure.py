@@ -5,7 +5,7 @@ import os
 import shutil
 import time
 
-from ci import store
+from ci.cache import store
 from ci.cell.changes import code_files
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Job

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 
-from ci import store
+from ci.cache import store
 from ci.cell.compile_db import Compile, ninja_log
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Job

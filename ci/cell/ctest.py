@@ -10,17 +10,18 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from ci import locks, store
-from ci.cell import place
+from ci.cache import store
+from ci.cell import environment
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Ended, Job
 from ci.results import TestResult, TestStatus
-from ci.sources import Tree
-from doctor.causes import finding
-from doctor.check import Context, Request
+from ci.source.trees import Tree
+from doctor.core.causes import finding
+from doctor.core.check import Context, Request
 from doctor.targets import parse_id
-from envs.host import HostRunner
-from envs.runner import Runner
+from envs.runners.base import Runner
+from envs.runners.host import HostRunner
+from envs.support import locks
 
 _PROGRESS = re.compile(r"^ *(\d+)/(\d+) Test +#", re.MULTILINE)
 _KEPT_OUTPUT = 8000
@@ -30,8 +31,8 @@ def run_tests(job: Job, folders: Sequence[BuildFolder], trees: Iterable[Tree]) -
     _require_gpu(job)
     # Two suites on one GPU fail each other for memory, which would look like the code's fault.
     one_at_a_time = locks.locked(store.area("builds") / _gpu_lock_name(), lambda: job.pause(0.5))
-    with_gpu = place.enter(job, trees, gpu=True)
-    with one_at_a_time, place.as_infrastructure(job), with_gpu as runner, job.share():
+    with_gpu = environment.enter(job, trees, gpu=True)
+    with one_at_a_time, environment.as_infrastructure(job), with_gpu as runner, job.share():
         for folder in folders:
             _run_ctest(job, folder, runner)
     if all(test.status == "skipped" for test in job.record.tests):

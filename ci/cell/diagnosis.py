@@ -8,17 +8,17 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from ci import store
-from ci.cell import place
+from ci.cache import store
+from ci.cell import environment
 from ci.cell.job import Ended, Job
 from ci.cell.part import Part
-from doctor.advice import install
-from doctor.causes import finding
-from doctor.check import Context, Request
 from doctor.checkout import read_checkout
-from doctor.model import Configure, Finding, Fix, Report
-from doctor.schema import finding_from_json
-from envs.table import Table
+from doctor.core.causes import finding
+from doctor.core.check import Context, Request
+from doctor.core.model import Configure, Finding, Fix, Report
+from doctor.core.schema import finding_from_json
+from doctor.fixes.advice import install
+from envs.support.table import Table
 
 _PACKAGE_DATABASES = (
     *("/var/lib/dpkg/status", "/var/lib/pacman/local", "/etc/ld.so.cache", "/opt"),
@@ -109,7 +109,7 @@ def _known_options(part: Part) -> list[str]:
 
 
 def _unless_blocked(job: Job, report: Report, chosen: Mapping[str, str]) -> Configure:
-    from doctor.configure import is_worked_around
+    from doctor.cmake.command import is_worked_around
 
     blockers = [found for found in report.errors if not is_worked_around(found, chosen)]
     if not blockers and (not report.configure or report.configure.generator != "Ninja"):
@@ -153,7 +153,7 @@ def _toolchain(job: Job, configure: Configure) -> str:
         job.runner.run([path, "--version"], timeout=60).stdout for path in compilers if path
     ]
     files = _program_files(job, configure)
-    return store.digest(place.key(job), versions, files, _variables(job, _BUILD_VARIABLES))
+    return store.digest(environment.key(job), versions, files, _variables(job, _BUILD_VARIABLES))
 
 
 def _variables(job: Job, names: Sequence[str]) -> Mapping[str, str | None]:
@@ -170,7 +170,7 @@ def _program_files(job: Job, configure: Configure) -> str:
 def _memo_key(job: Job, part: Part) -> str:
     machine = (os.uname().nodename, store.fingerprint(_PACKAGE_DATABASES))
     return store.digest(
-        place.key(job),
+        environment.key(job),
         machine if job.runner.is_host else None,
         job.cell.target,
         (part.recipe.name, part.tree.root, part.tree.cmake_fingerprint()),

@@ -8,18 +8,19 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from ci import locks, store
+from ci.cache import store
+from ci.cache.workspaces import Workspace, erase, point
 from ci.cell.compile_db import Compile, ninja_log, read_compiles
 from ci.cell.compiler_cache import CompilerCache, choose_cache
 from ci.cell.diagnosis import Diagnosis
 from ci.cell.job import Job
 from ci.cell.part import Part
 from ci.cell.source_copy import update_copy, writes_into_itself
-from ci.plan import Cell
-from ci.workspaces import Workspace, erase, point
-from doctor.model import Configure
-from envs.paths import cache_dir
-from envs.runner import Variables
+from ci.matrix.plan import Cell
+from doctor.core.model import Configure
+from envs.runners.base import Variables
+from envs.support import locks
+from envs.support.paths import cache_dir
 
 _SOURCE = "_source_"
 

@@ -10,16 +10,16 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ci.budget import Budget
 from ci.cell.log import CellLog, Mark
-from ci.plan import Cell, Settings, cell_argv
-from ci.progress import Activity, View
+from ci.matrix.plan import Cell, Settings, cell_argv
+from ci.resources.budget import Budget
+from ci.resources.progress import Activity, View
 from ci.results import CellResult, CellStatus, SourceCost, TestResult
-from ci.sources import Sources
-from doctor.causes import finding
-from doctor.model import Finding
-from envs.process import Completed, stop_started_by
-from envs.runner import Runner, Variables
+from ci.source.trees import Sources
+from doctor.core.causes import finding
+from doctor.core.model import Finding
+from envs.runners.base import Runner, Variables
+from envs.support.process import Completed, stop_started_by
 
 _LIGHT_STEP_BYTES = 300 << 20
 

@@ -7,12 +7,12 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
-from ci import store
+from ci.cache import store
 from ci.cell.changes import changed_sources
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Ended, Job
 from ci.cell.smoke import holds_kernel
-from doctor.causes import finding
+from doctor.core.causes import finding
 
 _WANTED = 2
 _MOST_TRIED = 12

@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from doctor.model import Finding
-from envs.distro import Distro
-from envs.errors import ProductError
-from envs.paths import make_scratch
-from envs.redaction import safe
+from doctor.core.model import Finding
+from envs.catalog.distro import Distro
+from envs.support.errors import ProductError
+from envs.support.paths import make_scratch
+from envs.support.redaction import safe
 
 _LONGEST_LINE = 1 << 20
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ci.cell.job import Job
-from ci.recipes import Recipe, Variant, recipes
-from ci.sources import Tree
+from ci.matrix.recipes import Recipe, Variant, recipes
+from ci.source.trees import Tree
 
 _FLAG_VARIABLES = {"CMAKE_CXX_FLAGS": "CXXFLAGS", "CMAKE_HIP_FLAGS": "HIPFLAGS"}
 

@@ -12,10 +12,10 @@ import shutil
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-from ci import store
+from ci.cache import store
+from ci.cache.workspaces import erase
 from ci.cell.changes import code_files
-from ci.sources import Tree, git_folder
-from ci.workspaces import erase
+from ci.source.trees import Tree, git_folder
 
 _SOURCE_FOLDER = r"(?:CMAKE|CMAKE_CURRENT|PROJECT)_SOURCE_DIR|CMAKE_CURRENT_LIST_DIR"
 _ALIAS = re.compile(rf'\bset\s*\(\s*(\w+)\s+"?\$\{{(?:{_SOURCE_FOLDER})\}}', re.IGNORECASE)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
-from ci.cell import place
+from ci.cell import environment
 from ci.cell.build import build
 from ci.cell.changes import changed_sources
 from ci.cell.configure import configure
@@ -21,12 +21,12 @@ from ci.cell.job import Cancelled, Ended, Job, MoreRoom, Record
 from ci.cell.log import CellLog
 from ci.cell.part import Part, make_part
 from ci.cell.verify import verify
-from ci.progress import clock
+from ci.resources.progress import clock
 from ci.results import CellResult
-from ci.sources import Tree
-from doctor.causes import finding
-from doctor.model import Finding, Fix
-from envs.errors import InfrastructureError, ProductError
+from ci.source.trees import Tree
+from doctor.core.causes import finding
+from doctor.core.model import Finding, Fix
+from envs.support.errors import InfrastructureError, ProductError
 
 _RETRY_SECONDS = 2
 # The cell has already done what it can about these, and another try would end the same way.
@@ -91,10 +91,10 @@ def _attempt(job: Job) -> CellResult:
     job.record = Record()
     try:
         with contextlib.ExitStack() as held:
-            with job.stage("environment"), place.as_infrastructure(job):
+            with job.stage("environment"), environment.as_infrastructure(job):
                 trees = job.sources.trees(job.cell, len(job.retries))
                 job.record.source = trees[job.cell.project].top
-                job.runner = held.enter_context(place.enter(job, trees.values()))
+                job.runner = held.enter_context(environment.enter(job, trees.values()))
             try:
                 _build_all(job, trees, held)
             finally:

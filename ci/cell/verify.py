@@ -10,9 +10,9 @@ from ci.cell.compile_db import Compile, ninja_log
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Ended, Job
 from ci.cell.kernels import compile_kernels
-from doctor.causes import finding
-from doctor.model import Fix
-from envs.errors import UsageError
+from doctor.core.causes import finding
+from doctor.core.model import Fix
+from envs.support.errors import UsageError
 
 _ENOUGH_OBJECTS = 100
 

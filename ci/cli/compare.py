@@ -12,8 +12,8 @@ from ci.cli.report import add_outcome_arguments
 from ci.reports import merge, terminal
 from ci.verdict import exit_code
 from ci.verdict.comparison import judged
-from envs.errors import UsageError
-from envs.redaction import safe
+from envs.support.errors import UsageError
+from envs.support.redaction import safe
 
 EXAMPLES = """
 rocm-ci compare nightly/results.json rocm-ci-out/results.json

@@ -8,14 +8,14 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from ci import values
-from ci.config import Config, load_config
-from envs.configfile import CONFIG_FILE
-from envs.definition import Environment, project_extras, require_supported
-from envs.engines import ENGINES
-from envs.errors import UsageError
-from envs.process import termination_as_interrupt
-from envs.redaction import safe
+from ci.matrix import values
+from ci.matrix.config import Config, load_config
+from envs.catalog.definition import Environment, project_extras, require_supported
+from envs.runners.engines import ENGINES
+from envs.support.configfile import CONFIG_FILE
+from envs.support.errors import UsageError
+from envs.support.process import termination_as_interrupt
+from envs.support.redaction import safe
 
 SCHEMA = 1
 EXAMPLES = """
@@ -78,7 +78,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _list(args: argparse.Namespace) -> int:
     """Name every environment, and say which are built."""
-    from envs.inventory import current_keys, everything_built
+    from envs.build.inventory import current_keys, everything_built
 
     built = everything_built()
     rows = []
@@ -110,8 +110,8 @@ def _describe(environment: Environment) -> dict[str, object]:
 
 def _show(args: argparse.Namespace) -> int:
     """Print an environment's Containerfile."""
-    from envs.containerfile import apptainer_definition, containerfile
-    from envs.recipe import recipe_for
+    from envs.build.containerfile import apptainer_definition, containerfile
+    from envs.build.setup_steps import recipe_for
 
     config = load_config(args.config)
     environment = config.environments[_one(config, "envs", args.name)]
@@ -126,7 +126,7 @@ def _show(args: argparse.Namespace) -> int:
 
 def _build(args: argparse.Namespace) -> int:
     """Build environments ahead of the first run."""
-    from envs.provision import prepare
+    from envs.build.opening import prepare
 
     config = load_config(args.config)
     chosen = [config.environments[name] for name in config.read_axis("envs", args.names)]
@@ -147,8 +147,8 @@ def _build(args: argparse.Namespace) -> int:
 def _shell(args: argparse.Namespace) -> int:
     """Open a shell where a cell runs, with the same folders."""
     from ci.cli.options import settings_from
-    from ci.plan import Cell, parse_cell
-    from ci.shell import open_shell
+    from ci.matrix.plan import Cell, parse_cell
+    from ci.run.shell import open_shell
 
     args.defines = args.out = None
     settings = settings_from(args)
@@ -166,8 +166,8 @@ def _shell(args: argparse.Namespace) -> int:
 
 def _prune(args: argparse.Namespace) -> int:
     """Remove outdated environments, and the build folders of checkouts that are gone."""
-    from ci.workspaces import unwanted_workspaces
-    from envs.inventory import current_keys, every_key, everything_built
+    from ci.cache.workspaces import unwanted_workspaces
+    from envs.build.inventory import current_keys, every_key, everything_built
 
     config, built = load_config(args.config), everything_built()
     if args.all:

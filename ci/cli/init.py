@@ -5,12 +5,12 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ci.config import Axes, Config
-from ci.plan import Cell, Settings, make_plan
+from ci.matrix.config import Axes, Config
+from ci.matrix.plan import Cell, Settings, make_plan
 from envs import __version__
-from envs.configfile import CONFIG_FILE
-from envs.errors import UsageError
-from envs.redaction import printable, safe
+from envs.support.configfile import CONFIG_FILE
+from envs.support.errors import UsageError
+from envs.support.redaction import printable, safe
 
 EXAMPLES = """
 rocm-ci init

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
 
-from ci import values
-from ci.config import AXES, CHOICES, QUANTITIES, Axes, Config, load_config
-from ci.plan import DEFAULT_OUT, Plan, Settings, make_plan, parse_cell, plan_of
-from ci.recipes import recipes, shipped_variants
-from envs.commandline import parse_defines
-from envs.configfile import CONFIG_FILE
-from envs.errors import UsageError, unknown
-from envs.redaction import safe
+from ci.matrix import values
+from ci.matrix.config import AXES, CHOICES, QUANTITIES, Axes, Config, load_config
+from ci.matrix.plan import DEFAULT_OUT, Plan, Settings, make_plan, parse_cell, plan_of
+from ci.matrix.recipes import recipes, shipped_variants
+from envs.support.commandline import parse_defines
+from envs.support.configfile import CONFIG_FILE
+from envs.support.errors import UsageError, unknown
+from envs.support.redaction import safe
 
 _AXIS_FLAGS = {
     "projects": ("--project", ", ".join(recipes())),

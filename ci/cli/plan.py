@@ -4,8 +4,8 @@ import argparse
 import json
 
 from ci.cli import options
-from ci.plan import plan_to_json
-from envs.redaction import printable
+from ci.matrix.plan import plan_to_json
+from envs.support.redaction import printable
 
 EXAMPLES = """
 rocm-ci plan
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     options.report_dropped(plan)
     if args.format == "github":
-        from ci.github import matrix_json
+        from ci.matrix.github import matrix_json
 
         print(matrix_json(plan.cells, settings))
     else:

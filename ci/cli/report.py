@@ -7,7 +7,7 @@ from pathlib import Path
 from ci.reports import merge, terminal
 from ci.results import RESULTS_FILE
 from ci.verdict import FAIL_ON, exit_code
-from envs.errors import UsageError
+from envs.support.errors import UsageError
 
 EXAMPLES = """
 rocm-ci report from-agent-1 from-agent-2 --out merged

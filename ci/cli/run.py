@@ -3,12 +3,12 @@
 import argparse
 import shlex
 
-from ci import slurm
 from ci.cli import COMMAND_LINE, options
-from ci.config import AXES
+from ci.matrix.config import AXES
 from ci.results import RESULTS_FILE, read_results
+from ci.run import slurm
 from ci.verdict.outcome import is_acceptable
-from envs.errors import UsageError
+from envs.support.errors import UsageError
 
 EXAMPLES = """
 rocm-ci run --project canary
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ci.execution import execute
+    from ci.run.execution import execute
 
     if args.failed:
         _fill_in_from_last_run(args)

@@ -4,10 +4,10 @@ import sys
 
 from ci.jenkins import doctor_step, matrix_step
 from ci.jenkins.request import Request
-from envs.commandline import INTERRUPTED
-from envs.errors import InfrastructureError, ProductError
-from envs.process import termination_as_interrupt
-from envs.redaction import safe
+from envs.support.commandline import INTERRUPTED
+from envs.support.errors import InfrastructureError, ProductError
+from envs.support.process import termination_as_interrupt
+from envs.support.redaction import safe
 
 ACTIONS = {
     "plan": matrix_step.plan,

@@ -8,10 +8,10 @@ from pathlib import Path
 from ci.jenkins.request import COMMON_PARAMETERS, Request
 from ci.verdict.outcome import label
 from doctor import cli
-from doctor.model import Report
+from doctor.core.model import Report
+from doctor.core.schema import read_report
 from doctor.render import emit
-from doctor.schema import read_report
-from envs.errors import UsageError
+from envs.support.errors import UsageError
 
 _CHECK_FLAGS = {
     "project": "--project",

@@ -8,20 +8,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ci import cli, values
+from ci import cli
 from ci.cli import options
 from ci.jenkins.request import COMMON_PARAMETERS, Request
-from ci.plan import Cell, Settings, needs, plan_to_json
+from ci.matrix import values
+from ci.matrix.plan import Cell, Settings, needs, plan_to_json
 from ci.reports import merge, terminal
 from ci.results import CellResult
+from ci.source.history import merge_base, repository_of
 from ci.verdict import FailOn, exit_code
-from ci.verdict.history import merge_base, repository_of
 from ci.verdict.outcome import headline
-from envs.commandline import Parser
-from envs.datafile import read_json
-from envs.errors import ProductError, UsageError
-from envs.redaction import safe
-from envs.table import Table
+from envs.support.commandline import Parser
+from envs.support.datafile import read_json
+from envs.support.errors import ProductError, UsageError
+from envs.support.redaction import safe
+from envs.support.table import Table
 
 _FLAGS = {
     "project": "--project",

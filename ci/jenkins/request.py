@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from envs.redaction import safe
-from envs.table import Table
+from envs.support.redaction import safe
+from envs.support.table import Table
 
 COMMON_PARAMETERS = ("tool", "python", "label", "name", "credentialsId", "defines", "args")
 _LONGEST_DESCRIPTION = 240

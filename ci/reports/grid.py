@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ci.results import CellResult, TestResult
 from ci.verdict.outcome import label
-from doctor.model import Finding
+from doctor.core.model import Finding
 
 _MOST_COLUMNS = 8
 

@@ -14,7 +14,7 @@ from ci.reports.logs import LOGS, log_in, tail
 from ci.results import STAGES, CellResult, SourceCost
 from ci.verdict import outcome
 from envs import __version__
-from envs.redaction import safe
+from envs.support.redaction import safe
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _RANKED_SOURCES = 8

@@ -10,10 +10,10 @@ from ci.reports import write_reports
 from ci.reports.logs import LOGS, log_in
 from ci.results import RESULTS_FILE, CellResult, read_results, write_results
 from ci.verdict.outcome import cause_of, is_old_failure, was_cut_short
-from doctor.causes import finding
-from envs.datafile import read_json
-from envs.errors import UsageError
-from envs.table import Table
+from doctor.core.causes import finding
+from envs.support.datafile import read_json
+from envs.support.errors import UsageError
+from envs.support.table import Table
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from ci.reports.grid import notable_verdict, notes
 from ci.results import CellResult, results_to_json
 from ci.verdict.outcome import cause_of, is_acceptable, tally, worst_first
 from doctor.render.terminal import BLANK, Line, prose, show
-from envs.redaction import safe
+from envs.support.redaction import safe
 
 FORMATS = ("text", "json", "markdown")
 _STYLES = {"passed": "green", "fixed": "green", "pre-existing": "yellow", "skipped": "dim"}

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ci.results import CellResult
-from ci.verdict.history import changed_files
+from ci.source.history import changed_files
 from ci.verdict.outcome import FAIL_ON, FailOn, exit_code
 
 if TYPE_CHECKING:
-    from ci.plan import Cell, Settings
+    from ci.matrix.plan import Cell, Settings
 
 __all__ = ["FAIL_ON", "FailOn", "changed_files", "exit_code", "judge"]
 
@@ -22,6 +22,6 @@ def judge(
 
     A passing cell is `fixed` if the base's result is in the cache, or with `--base-cells all`.
     """
-    from ci.verdict.base import verdicts
+    from ci.run.base_builds import verdicts
 
     return verdicts(cells, results, settings)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from ci.results import CellResult
 from ci.verdict.outcome import DIAGNOSTIC, label
-from doctor.model import Finding
+from doctor.core.model import Finding
 
 _LONGEST_MESSAGE = 1000
 _MOST_QUOTED = 5

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Literal, get_args
 
 from ci.results import CellResult, TestResult
-from doctor.model import Finding
+from doctor.core.model import Finding
 
 FailOn = Literal["any", "new"]
 FAIL_ON: tuple[FailOn, ...] = get_args(FailOn)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from doctor.binary import archive, bundle, elf
 from doctor.binary.span import Budget, Damaged, Span
-from envs.errors import UsageError
+from envs.support.errors import UsageError
 
 _FAT_BINARY, _PACKAGES = ".hip_fatbin", ".llvm.offloading"
 _SECTIONS = (_FAT_BINARY.encode(), _PACKAGES.encode(), bundle.PLAIN)

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from doctor.binary.contents import Contents, read_contents
-from doctor.causes import finding
-from doctor.check import Context
+from doctor.core.causes import finding
+from doctor.core.check import Context
+from doctor.core.model import CheckResult, Finding, Fix, Report, Severity
 from doctor.gpu.loading import load_fault
-from doctor.model import CheckResult, Finding, Fix, Report, Severity
 from doctor.targets.ids import Target, parse_id
 from doctor.targets.table import processor
 

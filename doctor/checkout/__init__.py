@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from doctor.check import Context, Skip, once
-from doctor.checkout.build_cache import remembered_options
 from doctor.checkout.knowledge import PROJECT_NAMES
 from doctor.checkout.location import Location, locate
 from doctor.checkout.needs import Need
 from doctor.checkout.tree import BoostLookup, Checkout, read_checkout
-from envs.errors import UsageError
+from doctor.cmake.cache import remembered_options
+from doctor.core.check import Context, Skip, once
+from envs.support.errors import UsageError
 
 __all__ = [
     "BoostLookup",

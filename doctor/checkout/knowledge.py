@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from doctor.checkout.language.trace import Lookup, Site
-from envs.datafile import read_toml
+from envs.support.datafile import read_toml
 
 DATA = Path(__file__).parents[1] / "data"
 PROJECT_NAMES = ("miopen", "ck")

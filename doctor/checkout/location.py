@@ -6,7 +6,7 @@ from pathlib import Path
 
 from doctor.checkout.knowledge import PROJECT_NAMES, project_facts
 from doctor.checkout.language.files import LISTS, read_text, without_comments
-from envs.errors import UsageError, unknown
+from envs.support.errors import UsageError, unknown
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from doctor.advice import options
 from doctor.checkout.knowledge import Package, package_of
 from doctor.checkout.language import values
 from doctor.checkout.language.trace import Lookup, Site, Trace
-from doctor.model import Fix
+from doctor.core.model import Fix
+from doctor.fixes.advice import options
 
 _MAX_TRIES = 40
 _NEGATIVE_NAME = re.compile(r"(^|_)(DISABLE|NO|SKIP|WITHOUT)(_|$)")

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from doctor.check import Context
 from doctor.checkout.language import values
 from doctor.checkout.language.trace import Lookup
-from doctor.cmake import lookup_probe
+from doctor.cmake.small_projects import lookup_probe
+from doctor.core.check import Context
 
 _MAX_RESTARTS = 6
 _PROBE_NUMBERS = itertools.count()

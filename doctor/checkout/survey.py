@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from doctor.check import Context, once
 from doctor.checkout import needs, required_checkout
 from doctor.checkout.knowledge import Package, package_of
 from doctor.checkout.language.trace import Lookup, Mention, Site, Trace
 from doctor.checkout.language.values import Truth
 from doctor.checkout.probe import Answer, Answers, ask_cmake
 from doctor.checkout.tree import Checkout
+from doctor.core.check import Context, once
 
 _MAX_ROUNDS = 3
 _MAX_LOOKUPS = 300

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from doctor.checkout import needs, sources
+from doctor.checkout import cpp_search, needs
 from doctor.checkout.knowledge import package_of, project_facts, stated_lookup
 from doctor.checkout.language import values
 from doctor.checkout.language.dry_run import dry_run
@@ -17,7 +17,7 @@ from doctor.checkout.language.files import LISTS, Files, read_text
 from doctor.checkout.language.trace import Lookup, Site, Trace
 from doctor.checkout.location import Location, locate
 from doctor.checkout.needs import Need
-from doctor.model import Evidence
+from doctor.core.model import Evidence
 
 # In commands, roughly. They bound the time that a tree can take, and no real one comes near.
 _WORK_PER_RUN = 300_000
@@ -184,7 +184,7 @@ class Checkout:
         )
 
     @cached_property
-    def library_use(self) -> sources.LibraryUse:
+    def library_use(self) -> cpp_search.LibraryUse:
         """From the sources that these options build, which leaves out tests that are off."""
         lists = (path for path in self.files.scripts if path.endswith(LISTS))
         folders = {os.path.dirname(path) for path in lists}
@@ -195,7 +195,9 @@ class Checkout:
             if os.path.dirname(folder) == self.files.root
             if not any(path.startswith(f"{folder}/") for path in added)
         )
-        return sources.library_use(path for path in self.files.paths if not path.startswith(unused))
+        return cpp_search.library_use(
+            path for path in self.files.paths if not path.startswith(unused)
+        )
 
     @property
     def uses_for_each_n(self) -> bool:

@@ -2,10 +2,10 @@
 
 from importlib import import_module
 
-from doctor.check import Check
+from doctor.core.check import Check
 
 MODULES = (
-    *("tmpdir", "tools", "rocm", "compiler", "c_compiler", "stdlib", "targets", "hipbuild"),
+    *("tmpdir", "tools", "rocm", "cxx_compiler", "c_compiler", "stdlib", "targets", "hipbuild"),
     *("boost", "dependency", "source", "build_dir", "resources"),
     *("gpu", "xnack", "cache", "profiler"),
 )

@@ -3,15 +3,15 @@
 import re
 from dataclasses import dataclass, replace
 
-from doctor.advice import install
-from doctor.causes import finding
-from doctor.check import Check, Context, Outcome, Skip, once
 from doctor.checkout import checkout, projects
 from doctor.checkout.language.values import truth
-from doctor.cmake import build_probe, lookup_probe, said
-from doctor.explain_output import explain_output
-from doctor.model import Finding, Fix
-from doctor.probe import error_line, numbers, place_source, probe
+from doctor.checks.unforeseen import explain_output
+from doctor.cmake.small_projects import build_probe, lookup_probe, said
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome, Skip, once
+from doctor.core.model import Finding, Fix
+from doctor.core.probe import error_line, numbers, place_source, probe
+from doctor.fixes.advice import install
 from doctor.toolchain import required_toolchain
 
 STATIC = "Boost_USE_STATIC_LIBS"

@@ -7,19 +7,19 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from doctor.causes import finding
-from doctor.check import Check, Context, Outcome, Skip
 from doctor.checkout import Checkout, checkout, read_checkout
-from doctor.checkout.build_cache import CACHE, Entry, read_cache
 from doctor.checkout.language import values
 from doctor.checkout.language.files import LISTS
 from doctor.checkout.probe import literal
-from doctor.cmake import configure_probe, generator, said
-from doctor.model import Evidence, Fix, Severity
+from doctor.cmake.cache import CACHE, Entry, read_cache
+from doctor.cmake.gpu_targets import asked, requested_targets
+from doctor.cmake.small_projects import configure_probe, generator, said
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome, Skip
+from doctor.core.model import Evidence, Fix, Severity
 from doctor.targets import needs_gpu_archs
-from doctor.targets.request import asked, requested_targets
 from doctor.toolchain import toolchain
-from envs.errors import UsageError
+from envs.support.errors import UsageError
 
 Cache = Mapping[str, Entry]
 

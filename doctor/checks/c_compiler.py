@@ -1,11 +1,11 @@
 """The C compiler. MIOpen enables C, so a stale CC stops configure at its first line."""
 
-from doctor.advice import install, options, set_variables
-from doctor.causes import finding
-from doctor.check import Check, Context, Outcome, Skip
 from doctor.checkout import checkout, projects
-from doctor.model import Fix
-from doctor.probe import error_line, probe
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome, Skip
+from doctor.core.model import Fix
+from doctor.core.probe import error_line, probe
+from doctor.fixes.advice import install, options, set_variables
 from doctor.toolchain import named_command, required_toolchain
 
 _OPTION = "CMAKE_C_COMPILER"

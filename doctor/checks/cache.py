@@ -4,9 +4,11 @@ import glob
 import shlex
 from collections.abc import Iterator
 
-from doctor.advice import set_variables
-from doctor.causes import finding
-from doctor.check import Check, Context, Outcome, Skip
+from doctor.cmake.gpu_targets import named_project
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome, Skip
+from doctor.core.model import Finding, Fix, Severity
+from doctor.fixes.advice import set_variables
 from doctor.gpu.model import run_time_severity
 from doctor.gpu.stores import (
     KERNEL_CACHE,
@@ -18,9 +20,7 @@ from doctor.gpu.stores import (
     volumes,
 )
 from doctor.gpu.survey import visible_gpus
-from doctor.model import Finding, Fix, Severity
-from doctor.resources import NEAREST_EXISTING
-from doctor.targets.request import named_project
+from envs.runners.limits import NEAREST_EXISTING
 
 _SYSTEM_DATABASE = "MIOPEN_SYSTEM_DB_PATH"
 _NOT_READ = {

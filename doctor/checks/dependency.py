@@ -9,9 +9,6 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from doctor.advice import install, options
-from doctor.causes import finding
-from doctor.check import Check, Context, Outcome, Skip
 from doctor.checkout import checkout, needs, projects
 from doctor.checkout.knowledge import (
     Package,
@@ -25,7 +22,10 @@ from doctor.checkout.language.values import known, split
 from doctor.checkout.probe import Answer, Answers, ask_cmake
 from doctor.checkout.survey import Survey, said_about, survey
 from doctor.checks.downloads import check_downloads
-from doctor.model import Evidence, Finding, Fix, Severity
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome, Skip
+from doctor.core.model import Evidence, Finding, Fix, Severity
+from doctor.fixes.advice import install, options
 
 _AFTER = ("cxx.compiler", "cmake.version")
 _ANY_PREFIX = "If it is installed somewhere else, add its prefix to CMAKE_PREFIX_PATH."

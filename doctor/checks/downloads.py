@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from doctor.advice import install, options
-from doctor.causes import finding
-from doctor.check import Context, Outcome
 from doctor.checkout.knowledge import package_named
 from doctor.checkout.language.trace import Download, Trace
 from doctor.checkout.needs import offering
 from doctor.checkout.survey import Survey, survey
-from doctor.model import Fix
+from doctor.core.causes import finding
+from doctor.core.check import Context, Outcome
+from doctor.core.model import Fix
+from doctor.fixes.advice import install, options
 
 
 def check_downloads(context: Context) -> Outcome:

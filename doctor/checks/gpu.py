@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from doctor.advice import set_variables
-from doctor.causes import finding
-from doctor.check import Check, Context, Outcome, Skip
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome, Skip
+from doctor.core.model import Finding, Fix, Severity
+from doctor.fixes.advice import set_variables
 from doctor.gpu.model import run_time_severity
 from doctor.gpu.rocminfo import rocminfo
 from doctor.gpu.survey import (
@@ -15,7 +16,6 @@ from doctor.gpu.survey import (
     visible_gpus,
 )
 from doctor.gpu.variables import overridden_target, override_for, overrides
-from doctor.model import Finding, Fix, Severity
 from doctor.targets.table import processor
 
 _MIOPEN_OVERRIDE = "MIOPEN_DEVICE_ARCH"

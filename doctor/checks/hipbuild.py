@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from doctor.advice import install, set_variables
-from doctor.causes import finding
-from doctor.check import Check, Context, Outcome, Skip
 from doctor.checkout import checkout, projects
 from doctor.checks.targets import usable_targets
-from doctor.explain_output import explain_output
+from doctor.checks.unforeseen import explain_output
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome, Skip
+from doctor.core.model import Finding, Fix, Severity
+from doctor.core.probe import error_line, place_source, probe
+from doctor.fixes.advice import install, set_variables
 from doctor.gpu import usable_gpus
-from doctor.model import Finding, Fix, Severity
-from doctor.probe import error_line, place_source, probe
 from doctor.toolchain import toolchain
-from doctor.toolchain.compiler import ANY_TARGET
+from doctor.toolchain.identity import ANY_TARGET
 from doctor.toolchain.installs import Install, installs
-from envs.process import Completed
+from envs.support.process import Completed
 
 _NOT_LOADED = 2
 _DEVICE_LIBS = "HIP_DEVICE_LIB_PATH"

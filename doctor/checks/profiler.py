@@ -2,10 +2,10 @@
 
 import re
 
-from doctor.advice import install, set_variables
-from doctor.causes import finding
-from doctor.check import Check, Context, Outcome
-from doctor.model import Finding, Fix, Severity
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome
+from doctor.core.model import Finding, Fix, Severity
+from doctor.fixes.advice import install, set_variables
 
 HOOKS = ("HSA_TOOLS_LIB", "ROCP_TOOL_LIB", "LD_PRELOAD")
 _RETIRED_LIBRARY = r"lib(?:RCP\w*|rocprofiler64|rocprofiler_tool|rocprof-tool|roctracer_tool)"

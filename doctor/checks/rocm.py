@@ -4,18 +4,18 @@ import glob
 import posixpath
 from dataclasses import replace
 
-from doctor.advice import install, options, set_variables
-from doctor.causes import finding
-from doctor.check import Check, Context, Outcome, Skip, once
-from doctor.cmake import build_probe, cmake_error, configure_probe, said
-from doctor.explain_output import explain_output
-from doctor.model import Finding, Fix
-from doctor.probe import error_line, numbers
+from doctor.checks.unforeseen import explain_output
+from doctor.cmake.small_projects import build_probe, cmake_error, configure_probe, said
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome, Skip, once
+from doctor.core.model import Finding, Fix
+from doctor.core.probe import error_line, numbers
+from doctor.fixes.advice import install, options, set_variables
 from doctor.toolchain import Toolchain, toolchain
-from doctor.toolchain.compiler import Compiler, interrogate
+from doctor.toolchain.identity import Compiler, interrogate
 from doctor.toolchain.installs import Install, installs, installs_at
 from doctor.toolchain.mixing import mixed_releases
-from envs.process import Completed
+from envs.support.process import Completed
 
 _DEVELOPMENT_FILES = ("hip", "hip-compiler", "device-libs", "rocm-cmake")
 _CLANG_READS = ("ROCM_PATH", "HIP_PATH", "HIP_DEVICE_LIB_PATH")

@@ -7,13 +7,13 @@ from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
-from doctor.advice import install
-from doctor.causes import finding
-from doctor.check import Check, Context, Outcome
 from doctor.checkout import Checkout, needs, repository, required_checkout
 from doctor.checkout.language.trace import Site, Trace
 from doctor.checks import source_options, source_toolchain
-from doctor.model import Evidence, Finding, Fix, Severity
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome
+from doctor.core.model import Evidence, Finding, Fix, Severity
+from doctor.fixes.advice import install
 
 _SHOWN_FILES = 5
 

@@ -4,14 +4,14 @@ import difflib
 import re
 from collections.abc import Iterator, Mapping
 
-from doctor.advice import options
-from doctor.causes import finding
-from doctor.check import Check, Context, Outcome
-from doctor.checkout import Checkout, needs, required_checkout, sources
+from doctor.checkout import Checkout, cpp_search, needs, required_checkout
 from doctor.checkout.language import values
 from doctor.checkout.language.trace import Site, Trace
-from doctor.model import Finding, Fix
-from envs.errors import nearest
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome
+from doctor.core.model import Finding, Fix
+from doctor.fixes.advice import options
+from envs.support.errors import nearest
 
 _OFFLINE_PATHS = "MIOPEN_OFFLINE_COMPILER_PATHS_V2"
 # With that option the macro is a call, and a call cannot be joined to a string literal.
@@ -167,9 +167,9 @@ def _data_types(tree: Checkout, given: Mapping[str, str]) -> Iterator[Finding]:
 def _offline_paths(tree: Checkout) -> Iterator[Finding]:
     if not values.truth(tree.trace.values.get(_OFFLINE_PATHS, "")) or not tree.has(_OFFLINE_PATHS):
         return
-    for path, text in sources.holding(tree.files.paths, b"MIOPEN_HIP_COMPILER"):
-        if joined := _JOINED_TO_TEXT.search(sources.blank_out(text, keep_strings=True)):
-            site, without = sources.site_of(path, joined), {_OFFLINE_PATHS: "OFF"}
+    for path, text in cpp_search.holding(tree.files.paths, b"MIOPEN_HIP_COMPILER"):
+        if joined := _JOINED_TO_TEXT.search(cpp_search.blank_out(text, keep_strings=True)):
+            site, without = cpp_search.site_of(path, joined), {_OFFLINE_PATHS: "OFF"}
             yield finding(
                 "code.error",
                 f"With {_OFFLINE_PATHS} on, this source has a syntax error: expected ')'.",

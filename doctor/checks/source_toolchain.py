@@ -1,13 +1,13 @@
 """A source and tools of different ages."""
 
-from doctor.advice import options
-from doctor.causes import finding
-from doctor.check import Check, Context, Outcome, Skip
 from doctor.checkout import Checkout, needs, required_checkout
 from doctor.checkout.language.values import version
 from doctor.checkout.tree import werror_sites
-from doctor.cmake import find_cmake
-from doctor.model import Fix, Severity
+from doctor.cmake.small_projects import find_cmake
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome, Skip
+from doctor.core.model import Fix, Severity
+from doctor.fixes.advice import options
 from doctor.toolchain import cxx_flags, required_toolchain, words
 
 _POLICY_FLOOR = "CMAKE_POLICY_VERSION_MINIMUM"

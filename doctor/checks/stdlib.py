@@ -7,16 +7,16 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 
-from doctor.advice import install, options
-from doctor.causes import finding
-from doctor.check import Check, Context, Outcome, Skip, once
 from doctor.checkout import checkout, projects
-from doctor.explain_output import explain_output
-from doctor.model import Fix, Severity
-from doctor.probe import error_line, numbers, place_source, probe
+from doctor.checks.unforeseen import explain_output
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome, Skip, once
+from doctor.core.model import Fix, Severity
+from doctor.core.probe import error_line, numbers, place_source, probe
+from doctor.fixes.advice import install, options
 from doctor.toolchain import Toolchain, required_toolchain, words
 from doctor.toolchain.gcc import has_selector, install_newer, library_in_use, select_installed
-from envs.process import Completed
+from envs.support.process import Completed
 
 _C_LIBRARY_MISSING = r"\b(features\.h|S?crt[1in]\.o)"
 _CXX17 = ("FOR_EACH_N", "FILESYSTEM")

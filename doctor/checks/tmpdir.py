@@ -6,14 +6,14 @@ one is bad. Python and g++ do fall back, which is why the fault hides.
 
 import shlex
 
-from doctor.advice import set_variables
-from doctor.causes import finding
-from doctor.check import Check, Context, Outcome
 from doctor.checkout import projects
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome
+from doctor.core.model import Finding, Fix
+from doctor.fixes.advice import set_variables
 from doctor.gpu.stores import TEMP_VARIABLES
-from doctor.model import Finding, Fix
-from doctor.resources import NEAREST_EXISTING, free_bytes, size
-from envs.runner import Runner
+from envs.runners.base import Runner
+from envs.runners.limits import NEAREST_EXISTING, free_bytes, size
 
 _LOW_SPACE = 32 << 20
 _TRY_WRITING = """

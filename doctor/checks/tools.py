@@ -3,13 +3,13 @@
 import posixpath
 import re
 
-from doctor.advice import install, options, set_variables
-from doctor.causes import finding
-from doctor.check import Check, Context, Outcome, Skip
 from doctor.checkout import checkout, projects
-from doctor.cmake import CMake, cmake_at, find_cmake, generator
-from doctor.model import Fix, Severity
-from doctor.probe import ask, numbers
+from doctor.cmake.small_projects import CMake, cmake_at, find_cmake, generator
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome, Skip
+from doctor.core.model import Fix, Severity
+from doctor.core.probe import ask, numbers
+from doctor.fixes.advice import install, options, set_variables
 from doctor.toolchain.installs import path_list
 
 # Without a tree: what the oldest supported release needs, and what the newest does.

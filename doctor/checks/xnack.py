@@ -2,16 +2,16 @@
 
 import re
 
-from doctor.advice import set_variables
-from doctor.causes import finding
-from doctor.check import Check, Context, Outcome, Skip
+from doctor.cmake.gpu_targets import asked
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome, Skip
+from doctor.core.model import Finding, Fix
+from doctor.fixes.advice import set_variables
 from doctor.gpu.driver import DEVICE_PRIVATE, SVM, Driver, driver
 from doctor.gpu.loading import load_fault
 from doctor.gpu.model import run_time_severity
 from doctor.gpu.survey import visible_gpus
 from doctor.gpu.xnack import VARIABLE, Obstacle, device_targets, xnack
-from doctor.model import Finding, Fix
-from doctor.targets.request import asked
 
 _GFXOFF = 0x8000
 _NO_POWER_MANAGEMENT = "amdgpu.ppfeaturemask=0xffff3fff amdgpu.runpm=0"

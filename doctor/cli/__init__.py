@@ -1,6 +1,6 @@
 """The `rocm-doctor` command. Each subcommand is a module of this package."""
 
-from envs.commandline import CommandLine
+from envs.support.commandline import CommandLine
 
 COMMAND_LINE = CommandLine(
     "rocm-doctor",

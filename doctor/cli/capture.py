@@ -4,10 +4,10 @@ import argparse
 import shlex
 from pathlib import Path
 
-from doctor.capture import capture
-from doctor.check import Context, Request
 from doctor.cli.options import add_place_options, open_place
-from envs.redaction import safe
+from doctor.core.check import Context, Request
+from doctor.machines.capture import capture
+from envs.support.redaction import safe
 
 EXAMPLES = """
 rocm-doctor capture gpu-node

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from doctor.cli.options import add_format
-from doctor.diff import Difference, differences, load
+from doctor.core.schema import SCHEMA, scrub
+from doctor.machines.diff import Difference, differences, load
 from doctor.render.markdown import table
 from doctor.render.terminal import BLANK, Line, prose, show
-from doctor.schema import SCHEMA, scrub
 
 EXAMPLES = """
 rocm-doctor --format json > here.json

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from itertools import groupby
 
-from doctor.causes import Cause, all_causes, cause
 from doctor.cli.options import add_format
+from doctor.core.causes import Cause, all_causes, cause
+from doctor.core.schema import SCHEMA
 from doctor.render.markdown import escape
 from doctor.render.terminal import BLANK, Line, prose, show
-from doctor.schema import SCHEMA
 
 EXAMPLES = """
 rocm-doctor explain

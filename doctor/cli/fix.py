@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TextIO
 
-from doctor.advice import exports, options
-from doctor.check import Request
 from doctor.cli.options import (
     add_build_options,
     add_format,
@@ -16,13 +14,15 @@ from doctor.cli.options import (
     open_place,
     request_from,
 )
+from doctor.core.check import Request
+from doctor.core.model import Report
+from doctor.core.schema import report_to_json, scrub
 from doctor.engine import diagnose
-from doctor.mend import Plan, make_plan, run_command
-from doctor.model import Report
+from doctor.fixes.advice import exports, options
+from doctor.fixes.plan import Plan, make_plan, run_command
 from doctor.render.terminal import BLANK, Line, command, prose, show
 from doctor.render.text import finding_lines, lay_out
-from doctor.schema import report_to_json, scrub
-from envs.errors import UsageError
+from envs.support.errors import UsageError
 
 EXAMPLES = """
 rocm-doctor fix --source ~/MIOpen --gpu-targets gfx942

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from doctor.binary.verdict import inspect_binaries
-from doctor.check import Context, Request
 from doctor.cli.options import add_format
+from doctor.core.check import Context, Request
+from doctor.core.model import Report
 from doctor.gpu.xnack import device_targets
-from doctor.model import Report
 from doctor.render import emit
 from doctor.render.terminal import BLANK, Line, prose, show
 from doctor.render.text import finding_lines
 from doctor.targets import parse_id, parse_targets
-from envs.host import HostRunner
-from envs.sysroot import SysrootRunner
+from envs.runners.host import HostRunner
+from envs.runners.sysroot import SysrootRunner
 
 EXAMPLES = """
 rocm-doctor inspect /opt/rocm/lib/librocrand.so

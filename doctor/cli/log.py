@@ -7,7 +7,7 @@ from pathlib import Path
 from doctor.cli.options import add_format, add_place_options, open_place
 from doctor.logs import analyse
 from doctor.render import emit
-from envs.errors import UsageError
+from envs.support.errors import UsageError
 
 EXAMPLES = """
 rocm-doctor log build.log
@@ -36,12 +36,12 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("--env, --image, --rootfs and --sysroot say where to --probe")
     distro = None
     if args.distro:
-        from envs.distro import named
+        from envs.catalog.distro import named
 
         distro = named(args.distro)
     report = analyse(args.logs or ["-"], distro=distro, rule_files=args.rules)
     if args.probe:
-        from doctor.logs.probe import settle
+        from doctor.logs.confirmation import settle
 
         with open_place(args) as runner:
             report = settle(report, runner)

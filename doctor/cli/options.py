@@ -5,11 +5,11 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from doctor.check import Request
+from doctor.core.check import Request
 from doctor.render import FORMATS
-from envs.commandline import parse_defines, split_list
-from envs.errors import UsageError
-from envs.runner import Runner, Variables
+from envs.runners.base import Runner, Variables
+from envs.support.commandline import parse_defines, split_list
+from envs.support.errors import UsageError
 
 
 def add_format(parser: argparse.ArgumentParser, formats: Sequence[str] = FORMATS) -> None:
@@ -71,7 +71,7 @@ def request_from(args: argparse.Namespace) -> Request:
         raise UsageError(f"--source {args.source} is not a folder")
     defines = parse_defines(args.defines)
     if args.env:
-        from doctor.cli.places import named_environment
+        from doctor.cli.environments import named_environment
 
         defines = {**named_environment(args).defines, **defines}
     return Request(
@@ -96,16 +96,16 @@ def open_place(
     args: argparse.Namespace, *, variables: Variables | None = None, writable: bool = False
 ) -> Runner:
     if args.sysroot:
-        from envs.sysroot import SysrootRunner
+        from envs.runners.sysroot import SysrootRunner
 
         return SysrootRunner(args.sysroot)
     assignments = (item.partition("=") for item in args.setenv)
     typed = {name: value if equals else None for name, equals, value in assignments}
     variables = {**typed, **(variables or {})}
     if args.env or args.image or args.rootfs:
-        from doctor.cli.places import open_isolated
+        from doctor.cli.environments import open_isolated
 
         return open_isolated(args, variables, writable=writable)
-    from envs.host import HostRunner
+    from envs.runners.host import HostRunner
 
     return HostRunner(variables)

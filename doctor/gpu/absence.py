@@ -5,9 +5,10 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from doctor.advice import set_variables
-from doctor.causes import finding
-from doctor.check import Context
+from doctor.core.causes import finding
+from doctor.core.check import Context
+from doctor.core.model import Finding, Fix
+from doctor.fixes.advice import set_variables
 from doctor.gpu import files
 from doctor.gpu.driver import driver
 from doctor.gpu.kfd import AMD
@@ -21,8 +22,7 @@ from doctor.gpu.survey import (
     devices,
 )
 from doctor.gpu.variables import Filter
-from doctor.model import Finding, Fix
-from envs.runner import Runner
+from envs.runners.base import Runner
 
 _GPU_CLASSES = (0x03, 0x12)  # display controller, processing accelerator
 _PASS_DEVICES = (

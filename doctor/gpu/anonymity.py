@@ -6,7 +6,7 @@ import pwd
 import re
 from collections.abc import Mapping
 
-from envs.redaction import safe
+from envs.support.redaction import safe
 
 
 class Anonymiser:

@@ -4,7 +4,7 @@ import contextlib
 import time
 from pathlib import Path
 
-from envs.runner import Runner
+from envs.runners.base import Runner
 
 _SQLITE_MAGIC = b"SQLite format 3\0"
 _LARGEST_COPY = 64 << 20

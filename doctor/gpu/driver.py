@@ -4,9 +4,9 @@ import re
 import zlib
 from typing import NamedTuple
 
-from doctor.check import Context, once
+from doctor.core.check import Context, once
 from doctor.gpu import files
-from envs.runner import READ_LIMIT, Runner
+from envs.runners.base import READ_LIMIT, Runner
 
 SVM, DEVICE_PRIVATE = "CONFIG_HSA_AMD_SVM", "CONFIG_DEVICE_PRIVATE"
 

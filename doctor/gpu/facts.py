@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from doctor.check import Context
+from doctor.core.check import Context
 from doctor.gpu.model import Gpu
 from doctor.gpu.survey import all_gpus, visible_gpus
 from doctor.gpu.xnack import xnack

@@ -1,6 +1,6 @@
 """The files that describe a machine's GPUs. The checks read them and `capture` saves them."""
 
-from envs.runner import Runner
+from envs.runners.base import Runner
 
 NODES = "/sys/class/kfd/kfd/topology/nodes"
 NODE_PROPERTIES = f"{NODES}/*/properties"

@@ -5,8 +5,8 @@ import re
 from doctor.gpu import files
 from doctor.gpu.model import Gpu
 from doctor.targets.table import processor_name, processors
-from envs.errors import UsageError
-from envs.runner import Runner
+from envs.runners.base import Runner
+from envs.support.errors import UsageError
 
 AMD = 0x1002
 _SRAMECC_ON, _SHARED_MEMORY = 0x04000000, 0x08000000

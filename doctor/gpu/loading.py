@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from doctor.advice import set_variables
-from doctor.causes import finding
-from doctor.check import Context
+from doctor.core.causes import finding
+from doctor.core.check import Context
+from doctor.core.model import Finding, Fix, Severity
+from doctor.fixes.advice import set_variables
 from doctor.gpu.xnack import VARIABLE, predict
-from doctor.model import Finding, Fix, Severity
 from doctor.targets.ids import Target
 
 

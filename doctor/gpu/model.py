@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from doctor.check import Context
-from doctor.model import Severity
+from doctor.core.check import Context
+from doctor.core.model import Severity
 
 
 class Gpu(NamedTuple):

@@ -4,12 +4,12 @@ import re
 import threading
 from typing import NamedTuple
 
-from doctor.check import Context, once
+from doctor.core.check import Context, once
 from doctor.gpu import files
 from doctor.gpu.model import Gpu
 from doctor.targets.ids import is_processor
-from envs.runner import Runner
-from envs.sysroot import ROCMINFO, SysrootRunner
+from envs.runners.base import Runner
+from envs.runners.sysroot import ROCMINFO, SysrootRunner
 
 _SECONDS = 15
 

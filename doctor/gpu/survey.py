@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from doctor.check import Context, once
+from doctor.core.check import Context, once
 from doctor.gpu import files, kfd
 from doctor.gpu.model import Gpu
 from doctor.gpu.rocminfo import ran_with_todays, rocminfo

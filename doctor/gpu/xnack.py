@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from doctor.check import Context, once
+from doctor.core.check import Context, once
 from doctor.gpu.driver import DEVICE_PRIVATE, SVM, driver, kernel_options
 from doctor.gpu.model import Gpu
 from doctor.gpu.rocminfo import ran_with_todays, rocminfo

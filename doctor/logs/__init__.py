@@ -10,18 +10,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from doctor.core.model import Report
 from doctor.logs.blocks import read_blocks
 from doctor.logs.hits import Hit
+from doctor.logs.inputs import open_logs
 from doctor.logs.remedy import findings_for
 from doctor.logs.rules import load_rules
 from doctor.logs.scan import Scan
 from doctor.logs.signs import distro_in
-from doctor.logs.sources import open_logs
 from doctor.logs.verdict import judge
-from doctor.model import Report
 
 if TYPE_CHECKING:
-    from envs.distro import Distro
+    from envs.catalog.distro import Distro
 
 
 def analyse(

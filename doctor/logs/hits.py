@@ -6,14 +6,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from doctor.causes import find_cause
+from doctor.core.causes import find_cause
+from doctor.core.model import Blame, Evidence, Severity
 from doctor.logs import structure
 from doctor.logs.lines import Line
 from doctor.logs.rules import Rank, Rule
 from doctor.logs.structure import Message
 from doctor.logs.subjects import recognise
-from doctor.model import Blame, Evidence, Severity
-from envs.redaction import safe
+from envs.support.redaction import safe
 
 MAX_EVIDENCE = 5
 MAX_QUOTE = 400

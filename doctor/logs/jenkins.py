@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import IO, Any
 from urllib.parse import SplitResult, unquote, urlsplit, urlunsplit
 
-from envs.errors import InfrastructureError, UsageError
+from envs.support.errors import InfrastructureError, UsageError
 
 TIMEOUT_SECONDS = 30
 _BUILD = r"(.*/job/[^/]+(?:/[^/]+=[^/]+)?/(?:\d+|last\w*Build))(?:/(?!artifact/|job/).*)?"

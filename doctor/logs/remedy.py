@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from doctor.causes import find_cause
+from doctor.core.causes import find_cause
+from doctor.core.model import SEVERITIES, Finding, Fix
 from doctor.logs.hits import MAX_EVIDENCE, Hit
 from doctor.logs.rules import BLANK, Rank
 from doctor.logs.subjects import recognise
-from doctor.model import SEVERITIES, Finding, Fix
-from envs.redaction import safe
+from envs.support.redaction import safe
 
 if TYPE_CHECKING:
-    from envs.distro import Distro
+    from envs.catalog.distro import Distro
 
 MAX_FINDINGS_PER_CAUSE = 25
 _MAX_VALUE = 200
@@ -76,8 +76,8 @@ def _fix(hit: Hit, distro: Distro | None) -> Fix:
 
 
 def _installs(needs: Sequence[str], hit: Hit, distro: Distro | None) -> tuple[str, ...]:
-    from envs.distro import representatives
-    from envs.packages import install_commands
+    from envs.catalog.distro import representatives
+    from envs.catalog.packages import install_commands
 
     # Text from a log reaches a command only as a number.
     values = {

@@ -10,14 +10,14 @@ from functools import cache
 from pathlib import Path
 from typing import cast, get_args
 
-from doctor.causes import all_causes, find_cause
+from doctor.core.causes import all_causes, find_cause
+from doctor.core.model import SEVERITIES, Blame, Severity
 from doctor.logs.lines import same_quotes
 from doctor.logs.patterns import MIN_ANCHOR, Anchors, Regex
-from doctor.model import SEVERITIES, Blame, Severity
-from envs.commandline import split_list
-from envs.datafile import read_toml
-from envs.errors import UsageError, unknown
-from envs.table import Table
+from envs.support.commandline import split_list
+from envs.support.datafile import read_toml
+from envs.support.errors import UsageError, unknown
+from envs.support.table import Table
 
 SCHEMA = 1
 BUILT_IN = Path(__file__).parents[1] / "data" / "rules"
@@ -168,7 +168,7 @@ def _verify_patterns(where: str, rule: Rule) -> None:
 
 
 def _verify_names(where: str, rule: Rule) -> None:
-    from envs.packages import NEEDS
+    from envs.catalog.packages import NEEDS
 
     is_own_cause = rule.blame and rule.summary and rule.fix and re.fullmatch(r"[\w.-]+", rule.cause)
     for cause_id in (*rule.candidates, *(() if is_own_cause else (rule.cause,))):

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from doctor.logs.lines import same_quotes
 from doctor.logs.patterns import Regex
-from envs.datafile import read_toml
-from envs.errors import UsageError
+from envs.support.datafile import read_toml
+from envs.support.errors import UsageError
 
 if TYPE_CHECKING:
-    from envs.distro import Distro
+    from envs.catalog.distro import Distro
 
 _DATA = Path(__file__).parents[1] / "data" / "log-distros.toml"
 
@@ -33,7 +33,7 @@ def distro_in(samples: Sequence[bytes], given: Distro | None) -> Distro | None:
 
 
 def _named(name: str, version: str) -> Distro:
-    from envs.distro import named
+    from envs.catalog.distro import named
 
     try:
         return named(f"{name}-{version}" if version else name)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from doctor.logs.patterns import Regex
-from envs.datafile import read_toml
+from envs.support.datafile import read_toml
 
 _DATA = Path(__file__).parents[1] / "data" / "log-subjects.toml"
 

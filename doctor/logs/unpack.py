@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import IO, Any, cast
 
 from doctor.logs.blocks import SNIFF_BYTES, is_binary
-from envs.errors import ProductError, UsageError
+from envs.support.errors import ProductError, UsageError
 
 MAX_DEPTH = 3
 MAX_MEMBERS = 2000

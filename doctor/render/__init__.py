@@ -3,7 +3,7 @@
 import sys
 from importlib import import_module
 
-from doctor.model import Report
+from doctor.core.model import Report
 
 FORMATS = ("text", "json", "markdown", "junit", "sarif")
 
@@ -17,7 +17,7 @@ def emit(report: Report, format: str, *, verbose: bool = False) -> None:
     elif format == "json":
         import json
 
-        from doctor.schema import report_to_json
+        from doctor.core.schema import report_to_json
 
         print(json.dumps(report_to_json(report), indent=2))
     else:

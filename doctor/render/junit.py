@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from doctor.model import CheckResult, Finding, Report
+from doctor.core.model import CheckResult, Finding, Report
 from doctor.render.text import finding_lines
-from envs.redaction import safe
+from envs.support.redaction import safe
 
 SUITE = "rocm-doctor"
 

@@ -5,10 +5,10 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from doctor.advice import exports
-from doctor.model import Finding, Report
+from doctor.core.model import Finding, Report
+from doctor.fixes.advice import exports
 from doctor.render.words import in_words
-from envs.redaction import safe
+from envs.support.redaction import safe
 
 
 def escape(text: str) -> str:

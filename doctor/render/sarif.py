@@ -5,11 +5,11 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import quote
 
-from doctor.causes import find_cause
-from doctor.model import Evidence, Finding, Report
-from doctor.schema import scrub
+from doctor.core.causes import find_cause
+from doctor.core.model import Evidence, Finding, Report
+from doctor.core.schema import scrub
 from envs import __version__
-from envs.redaction import safe
+from envs.support.redaction import safe
 
 _LEVELS = {"error": "error", "warning": "warning", "info": "note"}
 

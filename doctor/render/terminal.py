@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 
-from envs.redaction import safe
+from envs.support.redaction import safe
 
 WIDTH = 80
 Line = tuple[tuple[str, str], ...]

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from doctor.advice import exports, options
-from doctor.model import Configure, Finding, Fix, Report
+from doctor.core.model import Configure, Finding, Fix, Report
+from doctor.fixes.advice import exports, options
 from doctor.render.terminal import BLANK, Line, command, prose, quotation
-from envs.redaction import safe
+from envs.support.redaction import safe
 
 _COLOURS = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}
 _EVIDENCE_SHOWN = 3

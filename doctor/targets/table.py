@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from envs.datafile import read_toml
+from envs.support.datafile import read_toml
 
 TABLE = Path(__file__).parents[1] / "data" / "gpus.toml"
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from doctor.targets.ids import FEATURES, Target, is_processor, parse_id, without_foreign_features
 from doctor.targets.table import processors
-from envs.errors import UsageError, nearest
+from envs.support.errors import UsageError, nearest
 
 NATIVE = "native"
 CMAKE_OPTIONS = ("GPU_ARCHS", "GPU_TARGETS", "AMDGPU_TARGETS", "CMAKE_HIP_ARCHITECTURES")

@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from doctor.check import Context, Skip, once
-from doctor.probe import numbers
-from doctor.toolchain.compiler import Compiler, interrogate
+from doctor.core.check import Context, Skip, once
+from doctor.core.probe import numbers
+from doctor.toolchain.identity import Compiler, interrogate
 from doctor.toolchain.installs import Install, installs, installs_at, prefix_path, root_above
 
 _LAUNCHERS = ("ccache", "sccache", "distcc")

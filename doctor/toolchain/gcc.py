@@ -5,10 +5,10 @@ import posixpath
 import shlex
 from collections.abc import Callable, Sequence
 
-from doctor.advice import install
-from doctor.check import Context
-from doctor.model import Fix
-from doctor.probe import numbers
+from doctor.core.check import Context
+from doctor.core.model import Fix
+from doctor.core.probe import numbers
+from doctor.fixes.advice import install
 from doctor.toolchain import Toolchain, cxx_flags, words
 
 _PREFIXES = ("/usr", "/opt/rh/*/root/usr", "/usr/local")

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from doctor.check import Context, once
-from doctor.probe import numbers
+from doctor.core.check import Context, once
+from doctor.core.probe import numbers
 
 _CLANGS = ("llvm/bin/clang++", "lib/llvm/bin/clang++", "lib64/rocm/llvm/bin/clang++")
 _HEADER = "include/hip/hip_version.h"

@@ -4,10 +4,10 @@ import glob
 import posixpath
 from collections.abc import Iterator
 
-from doctor.advice import exports, options
-from doctor.causes import finding
-from doctor.check import Context
-from doctor.model import Finding, Fix
+from doctor.core.causes import finding
+from doctor.core.check import Context
+from doctor.core.model import Finding, Fix
+from doctor.fixes.advice import exports, options
 from doctor.toolchain.installs import Install, installs_at, path_list, root_above
 
 _PREFIXES = "CMAKE_PREFIX_PATH"

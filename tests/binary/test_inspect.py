@@ -3,8 +3,8 @@ import re
 import pytest
 
 from doctor.binary import held_targets, read_contents
-from envs.bubblewrap import RootfsRunner
-from envs.runner import Mount
+from envs.runners.base import Mount
+from envs.runners.bubblewrap import RootfsRunner
 from tests.support.commands import doctor, doctor_json
 from tests.support.layers import Layer, base_root
 from tests.support.machines import Machine

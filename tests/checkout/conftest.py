@@ -2,8 +2,8 @@ import textwrap
 
 import pytest
 
-from envs.bubblewrap import RootfsRunner
-from envs.runner import Mount
+from envs.runners.base import Mount
+from envs.runners.bubblewrap import RootfsRunner
 from tests.support.commands import doctor_json
 from tests.support.layers import Layer, base_root
 

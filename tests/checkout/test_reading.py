@@ -3,7 +3,7 @@
 import pytest
 
 from doctor.checkout import locate, read_checkout
-from envs.errors import UsageError
+from envs.support.errors import UsageError
 from tests.support.standins import make_standin
 
 AI_OFF = {"MIOPEN_ENABLE_AI_KERNEL_TUNING": "OFF", "MIOPEN_ENABLE_AI_IMMED_MODE_FALLBACK": "OFF"}

@@ -4,10 +4,10 @@ import subprocess
 import pytest
 
 from doctor import api
-from doctor.check import Check, Context, Outcome, Request
 from doctor.checks import all_checks
+from doctor.core.check import Check, Context, Outcome, Request
 from doctor.engine import run_checks
-from envs.host import HostRunner
+from envs.runners.host import HostRunner
 from tests.support.commands import doctor, doctor_json
 
 

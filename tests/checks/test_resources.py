@@ -2,8 +2,8 @@
 
 import pytest
 
-from doctor.resources import GIB, available_cores, available_memory
-from envs.sysroot import SysrootRunner
+from envs.runners.limits import GIB, available_cores, available_memory
+from envs.runners.sysroot import SysrootRunner
 from tests.support.commands import doctor_json
 
 MACHINE = {

@@ -4,7 +4,7 @@ import subprocess
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from doctor.causes import all_causes
+from doctor.core.causes import all_causes
 from doctor.render.terminal import WIDTH, command
 from tests.support.commands import doctor
 

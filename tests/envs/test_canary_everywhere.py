@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from envs.paths import cache_dir
+from envs.support.paths import cache_dir
 from tests.support.commands import rocm_ci
 from tests.support.engines import (
     private_engine,

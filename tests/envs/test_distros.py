@@ -5,11 +5,11 @@ import subprocess
 
 import pytest
 
-from envs.definition import environments
-from envs.distro import identify, named, representatives
-from envs.errors import UsageError
-from envs.packages import NEEDS, install_commands, merge_commands
-from envs.profiles import load_data, load_profile, profile_names
+from envs.catalog.definition import environments
+from envs.catalog.distro import identify, named, representatives
+from envs.catalog.packages import NEEDS, install_commands, merge_commands
+from envs.catalog.profiles import load_data, load_profile, profile_names
+from envs.support.errors import UsageError
 
 
 def release(distro_id, version="", like="", more=""):

@@ -9,10 +9,10 @@ import sys
 
 import pytest
 
-from envs.definition import environments
-from envs.provision import environment_key
-from envs.recipe import recipe_for
-from envs.table import Table
+from envs.build.opening import environment_key
+from envs.build.setup_steps import recipe_for
+from envs.catalog.definition import environments
+from envs.support.table import Table
 from tests.support.commands import ROOT, environment, rocm_ci
 from tests.support.engines import dead_port, short_folder
 from tests.support.layers import base_root

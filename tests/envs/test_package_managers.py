@@ -5,10 +5,10 @@ import shutil
 
 import pytest
 
-from envs.bubblewrap import RootfsRunner
-from envs.definition import environments
-from envs.packages import NEEDS, install_commands, merge_commands, resolve, succeeded
-from envs.recipe import recipe_for, script
+from envs.build.setup_steps import recipe_for, script
+from envs.catalog.definition import environments
+from envs.catalog.packages import NEEDS, install_commands, merge_commands, resolve, succeeded
+from envs.runners.bubblewrap import RootfsRunner
 from tests.support.commands import rocm_ci
 from tests.support.engines import dead_port, private_engine
 from tests.support.layers import Layer

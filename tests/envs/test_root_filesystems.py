@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from envs import hosttools
-from envs.bootstrap import KEYRING
-from envs.bubblewrap import RootfsRunner
-from envs.errors import InfrastructureError, UsageError
-from envs.packages import NEEDS
-from envs.runner import Mount
+from envs.build.mmdebstrap import KEYRING
+from envs.catalog.packages import NEEDS
+from envs.runners import host_programs
+from envs.runners.base import Mount
+from envs.runners.bubblewrap import RootfsRunner
+from envs.support.errors import InfrastructureError, UsageError
 from tests.support.commands import environment
 from tests.support.engines import short_folder, tiny_root
 from tests.support.layers import Layer, base_root
@@ -74,7 +74,7 @@ def test_what_is_no_root_filesystem_or_would_hide_one_is_refused(root, tmp_path)
 def test_a_missing_host_program_is_shown_its_command_when_nobody_can_be_asked(monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     with pytest.raises(InfrastructureError, match=r"Install it with:\n  sudo .* bubblewrap$"):
-        hosttools.require_program("absent-bwrap", "bubblewrap")
+        host_programs.require_program("absent-bwrap", "bubblewrap")
 
 
 def test_a_layer_takes_packages_in_and_out_and_the_base_is_untouched(tmp_path):

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from envs.apptainer import ApptainerRunner
-from envs.bubblewrap import RootfsRunner
-from envs.container import ContainerRunner
-from envs.engines import probe
-from envs.runner import Mount
+from envs.runners.apptainer import ApptainerRunner
+from envs.runners.base import Mount
+from envs.runners.bubblewrap import RootfsRunner
+from envs.runners.container import ContainerRunner
+from envs.runners.engines import probe
 from tests.support.commands import doctor_json, environment
 from tests.support.engines import private_engine, processes_with, tiny_root, wait_until
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from doctor.gpu.rocminfo import parse_rocminfo
-from envs.errors import UsageError
+from envs.support.errors import UsageError
 from tests.support.commands import doctor, doctor_json
 from tests.support.layers import base_root
 from tests.support.machines import NODES, Machine, report_on, rocminfo_text, serial

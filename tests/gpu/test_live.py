@@ -2,13 +2,13 @@
 
 import pytest
 
-from doctor.check import Context, Request
 from doctor.checks import gpu, xnack
+from doctor.core.check import Context, Request
 from doctor.engine import run_checks
 from doctor.gpu import files, machine_facts
-from envs.bubblewrap import RootfsRunner
-from envs.host import HostRunner
-from envs.runner import Mount, Runner
+from envs.runners.base import Mount, Runner
+from envs.runners.bubblewrap import RootfsRunner
+from envs.runners.host import HostRunner
 from tests.support.layers import base_root
 from tests.support.machines import Machine, faults, only, rocminfo_text
 

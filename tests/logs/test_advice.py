@@ -5,8 +5,8 @@ import re
 import pytest
 
 from doctor.logs import analyse
-from envs.distro import named
-from envs.errors import UsageError
+from envs.catalog.distro import named
+from envs.support.errors import UsageError
 from tests.support.commands import ROOT, doctor, doctor_json
 
 NO_SQLITE = "a.cpp:1:10: fatal error: 'sqlite3.h' file not found\n"

@@ -17,7 +17,7 @@ import zstandard
 from bench.measure import DOCTOR
 from doctor.logs import analyse
 from doctor.render import FORMATS
-from envs.errors import UsageError
+from envs.support.errors import UsageError
 from tests.support.commands import ROOT, doctor, doctor_json
 from tests.support.logs import CMAKE, NINJA, errors, progress
 

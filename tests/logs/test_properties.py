@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from doctor.logs.blocks import BLOCK_BYTES
 from doctor.logs.unpack import unpack
-from envs.errors import UsageError
+from envs.support.errors import UsageError
 from tests.support.logs import SAMPLES, errors, findings, progress, rules
 
 PREFIXES = (

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from envs.bubblewrap import RootfsRunner
-from envs.runner import Mount
+from envs.runners.base import Mount
+from envs.runners.bubblewrap import RootfsRunner
 from tests.support.layers import base_root
 from tests.support.logs import findings
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from doctor.causes import all_causes
+from doctor.core.causes import all_causes
 from doctor.logs.lines import same_quotes
 from doctor.logs.patterns import Regex
 from doctor.logs.rules import BUILT_IN, Rank, load_rules

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ci.budget import Budget
+from ci.resources.budget import Budget
 
 GB = 1 << 30
 

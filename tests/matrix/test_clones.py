@@ -3,8 +3,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from ci.clones import Clone
-from envs.errors import UsageError
+from ci.source.clones import Clone
+from envs.support.errors import UsageError
 from tests.support.cells import commit_all, git, write
 from tests.support.standins import make_standin
 

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from ci.cli import COMMAND_LINE, main, options
-from ci.plan import Cell, cell_argv
+from ci.matrix.plan import Cell, cell_argv
 from tests.support.standins import make_standin
 
 CONFIG = """\

@@ -1,5 +1,6 @@
-from ci import locks, store
-from ci.workspaces import Workspace
+from ci.cache import store
+from ci.cache.workspaces import Workspace
+from envs.support import locks
 from tests.support.cells import write
 from tests.support.commands import rocm_ci
 

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 import pytest
 
 from ci.cli import main
-from ci.plan import Cell, Settings
-from ci.scheduler import run_cells
+from ci.matrix.plan import Cell, Settings
+from ci.run.scheduler import run_cells
 from doctor.binary import held_targets
 from tests.support.cells import cmake_cache, commit_all, error_ids, git, log_of, write
 from tests.support.commands import ROOT
@@ -175,7 +175,7 @@ def test_a_long_build_restarts_when_it_can_have_twice_the_jobs(warm, monkeypatch
         return 2 if job.activity.done or job.attempts > 1 else 1
 
     write(warm.source, {"host/new.cpp": ""})
-    monkeypatch.setattr("ci.budget.Budget.offer", offer)
+    monkeypatch.setattr("ci.resources.budget.Budget.offer", offer)
     monkeypatch.setattr("ci.cell.build._WORTH_A_RESTART_SECONDS", -1)
     assert in_process(warm, monkeypatch, "-j", "2") == 0
     assert re.findall(r" -j(\d) ", log_of(warm.cells[0])) == ["1", "2"]

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from ci.cell.source_copy import update_copy, writes_into_itself
-from ci.sources import Tree
+from ci.source.trees import Tree
 from tests.support.cells import commit_all, git, log_of, write
 from tests.support.standins import make_standin
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from envs.bubblewrap import RootfsRunner
-from envs.runner import Mount
+from envs.runners.base import Mount
+from envs.runners.bubblewrap import RootfsRunner
 from tests.support.cells import (
     error_ids,
     log_of,

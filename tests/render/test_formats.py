@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from doctor.causes import finding
-from doctor.model import CheckResult, Configure, Evidence, Fix, Report
+from doctor.core.causes import finding
+from doctor.core.model import CheckResult, Configure, Evidence, Fix, Report
 from doctor.render import junit, markdown, sarif
 from tests.support.commands import doctor
 from tests.support.machines import Machine

@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from ci.plan import Cell, Settings
-from ci.slurm.cluster import Node
-from ci.slurm.job import Requests
+from ci.matrix.plan import Cell, Settings
+from ci.run.slurm.cluster import Node
+from ci.run.slurm.job import Requests
 from tests.support.commands import rocm_ci
 
 PARTITIONS = {

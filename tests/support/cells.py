@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from envs.paths import CACHE_VARIABLE, cache_dir
+from envs.support.paths import CACHE_VARIABLE, cache_dir
 from tests.support.commands import environment, rocm_ci
 from tests.support.engines import wait_until
 

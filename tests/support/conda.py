@@ -5,7 +5,7 @@ import subprocess
 
 from filelock import FileLock
 
-from envs.paths import cache_dir
+from envs.support.paths import cache_dir
 
 PREFIXES = {
     "gcc-7": ["gxx_impl_linux-64=7.5"],

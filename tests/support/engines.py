@@ -17,8 +17,8 @@ from pathlib import Path
 
 import pytest
 
-from envs.hosttools import find_program
-from envs.paths import remove_tree
+from envs.runners.host_programs import find_program
+from envs.support.paths import remove_tree
 from tests.support.commands import environment
 
 _OCI = "application/vnd.oci.image"

@@ -5,11 +5,11 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from envs.bubblewrap import RootfsRunner
-from envs.definition import DEFAULT_ENVIRONMENT, environments
-from envs.paths import remove_tree
-from envs.provision import root_filesystem
-from envs.runner import Mount
+from envs.build.opening import root_filesystem
+from envs.catalog.definition import DEFAULT_ENVIRONMENT, environments
+from envs.runners.base import Mount
+from envs.runners.bubblewrap import RootfsRunner
+from envs.support.paths import remove_tree
 
 # Programs change small files in place (caches, indexes), and a hard link would pass that on.
 _LINKED_FOLDERS = ("usr/bin", "usr/include", "usr/lib", "usr/libexec", "usr/sbin", "usr/share")

@@ -3,9 +3,9 @@
 import os
 from pathlib import Path
 
-from doctor.check import Request
+from doctor.core.check import Request
 from doctor.engine import diagnose
-from envs.sysroot import SysrootRunner
+from envs.runners.sysroot import SysrootRunner
 
 NODES = "sys/class/kfd/kfd/topology/nodes"
 SRAMECC, SHARED_MEMORY, OTHER_CAPABILITIES = 0x04000000, 0x08000000, 0x2280

@@ -5,9 +5,9 @@ import shlex
 import subprocess
 import sys
 
-from envs.distro import host_distro
-from envs.errors import ProductError
-from envs.hosttools import find_program, require_program
+from envs.catalog.distro import host_distro
+from envs.runners.host_programs import find_program, require_program
+from envs.support.errors import ProductError
 from tests.support.layers import base_root
 
 # Program: Debian's package. A test whose program is missing is skipped, and says so.

@@ -15,11 +15,11 @@ from pathlib import Path
 
 import pytest
 
-from envs import amd
-from envs.definition import environments
-from envs.packages import NEEDS, resolve
-from envs.provision import root_filesystem
-from envs.table import Table
+from envs.build.opening import root_filesystem
+from envs.catalog import amd
+from envs.catalog.definition import environments
+from envs.catalog.packages import NEEDS, resolve
+from envs.support.table import Table
 from tests.support.engines import serving
 
 ROCM_VERSIONS = ("6.4.3", "7.2.3", "7.14", "10.0")

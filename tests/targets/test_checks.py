@@ -3,7 +3,7 @@ import re
 import pytest
 
 from doctor.targets.table import processors
-from envs.bubblewrap import RootfsRunner
+from envs.runners.bubblewrap import RootfsRunner
 from tests.support.commands import doctor_json
 from tests.support.layers import base_root
 from tests.support.machines import Machine, faults, only

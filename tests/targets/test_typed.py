@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from doctor.targets import needs_gpu_archs, parse_targets, supports_xnack, unsupported_reason
 from doctor.targets.table import processors
-from envs.errors import UsageError
+from envs.support.errors import UsageError
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,10 @@ import shlex
 
 import pytest
 
-from ci.plan import Cell, Settings
+from ci.matrix.plan import Cell, Settings
 from ci.results import CellResult
 from ci.verdict import judge
-from doctor.causes import finding
+from doctor.core.causes import finding
 from tests.support.cells import Workshop
 from tests.support.commands import rocm_ci
 from tests.support.history import BROKEN_ONE, HEALTHY, LISTS, Repository

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
+from ci.source.history import export, merge_base, repository_of
 from ci.verdict import changed_files
-from ci.verdict.history import export, merge_base, repository_of
-from envs.errors import InfrastructureError, UsageError
+from envs.support.errors import InfrastructureError, UsageError
 from tests.support.history import METACHARACTERS, Repository
 
 

@@ -1,0 +1,72 @@
+"""The cache's folders that belong to one checkout: its builds, and its merge base."""
+
+from __future__ import annotations
+
+import fcntl
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from ci.cache import store
+from envs.support import locks
+
+_ORIGIN = "origin"
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A link to the checkout marks the folder as ours. Whoever uses it holds the lock."""
+
+    path: Path
+
+    @property
+    def lock(self) -> Path:
+        return Path(f"{self.path}.lock")
+
+    @property
+    def origin(self) -> Path:
+        return (self.path / _ORIGIN).readlink()
+
+    def create(self, origin: Path) -> None:
+        self.path.mkdir(parents=True, exist_ok=True)
+        point(self.path / _ORIGIN, origin)
+
+    def remove(self) -> bool:
+        """False if it is in use."""
+        with locks.opened(self.lock) as lock:
+            if not locks.try_lock(lock, fcntl.LOCK_EX):
+                return False
+            # The mark goes last, so that a removal which is cut short can be finished.
+            for entry in sorted(self.path.glob("*"), key=lambda entry: entry.name == _ORIGIN):
+                erase(entry)
+            erase(self.path)
+        return True
+
+
+def workspaces(area: str, pattern: str = "*") -> list[Workspace]:
+    marks = sorted(folder / _ORIGIN for folder in store.area(area).glob(pattern))
+    return [Workspace(m.parent) for m in marks if m.is_symlink() and not m.parent.is_symlink()]
+
+
+def unwanted_workspaces(*, every: bool) -> list[Workspace]:
+    """Those whose checkout is gone, or is a base that goes with them."""
+    bases = [base for base in workspaces("bases") if every or not base.origin.exists()]
+
+    def is_orphan(build: Workspace) -> bool:
+        return not build.origin.exists() or any(build.origin.is_relative_to(b.path) for b in bases)
+
+    return [*bases, *(build for build in workspaces("builds") if every or is_orphan(build))]
+
+
+def point(link: Path, target: Path) -> None:
+    if not link.is_symlink() or link.readlink() != target:
+        erase(link)
+        link.symlink_to(target)
+
+
+def erase(path: Path) -> None:
+    """Remove whatever is there, but not what a link leads to."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    elif path.exists() or path.is_symlink():
+        path.unlink()

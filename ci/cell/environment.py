@@ -1,0 +1,68 @@
+"""Opening a cell's environment, with the folders that it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from ci.cache import store
+from ci.cell import compiler_cache
+from ci.cell.job import Ended, Job
+from ci.matrix.plan import Settings
+from ci.source.trees import Tree
+from doctor.core.causes import finding
+from envs.build.opening import environment_key, open_environment
+from envs.catalog.definition import project_extras
+from envs.runners.base import Mount, Runner
+from envs.support.errors import ProductError
+
+
+def enter(job: Job, trees: Iterable[Tree], *, gpu: bool = False) -> AbstractContextManager[Runner]:
+    settings = job.settings
+    return job.opened(
+        lambda: open_environment(
+            job.environment,
+            mounts=mounts(settings, trees),
+            engine=settings.engine,
+            rocm_version=job.cell.rocm_version,
+            extras=_extras(job),
+            gpu=gpu,
+            network=settings.network or compiler_cache.is_remote(settings),
+            on_output=job.log.sink(lambda _: job.check()),
+        )
+    )
+
+
+def mounts(settings: Settings, trees: Iterable[Tree]) -> list[Mount]:
+    readable = [*(folder for tree in trees for folder in tree.folders()), *settings.mounts]
+    writable = [store.area("builds"), *compiler_cache.folders(settings)]
+    return [*map(Mount, readable), *(Mount(folder, writable=True) for folder in writable)]
+
+
+def key(job: Job) -> str:
+    return environment_key(job.environment, job.cell.rocm_version, _extras(job))
+
+
+def _extras(job: Job) -> tuple[str, ...]:
+    """A client that is pointed at an installation does not need the distro's."""
+    config = job.settings.config
+    defines = {**config.project(job.cell.project).defines, **job.settings.defines}
+    is_pointed = job.cell.recipe.bundled and "CMAKE_PREFIX_PATH" in defines
+    return () if is_pointed else project_extras(job.environment, job.cell.project)
+
+
+@contextmanager
+def as_infrastructure(job: Job) -> Iterator[None]:
+    """A source or environment that cannot be had ends the cell, through no fault of its code."""
+    mark = job.log.mark()
+    try:
+        yield
+    except ProductError as error:
+        job.check()
+        job.log.finish_line()
+        job.log.write(f"error: {error}")
+        seen = job.log.findings_since(mark, job.environment.distro)
+        named = [found for found in seen if found.blame == "infrastructure"]
+        summary, *details = str(error).splitlines()
+        fallback = finding("ci.engine", summary, subject=job.cell.env, evidence=details[-5:])
+        raise Ended("failed", *named[:1] or [fallback], reason=summary if named else "") from None

@@ -1,0 +1,1 @@
+"""Deciding which cells there are."""

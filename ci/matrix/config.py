@@ -1,0 +1,228 @@
+"""`rocm-ci.toml`: a team's matrix. Flags override it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ci.matrix import values
+from ci.matrix.recipes import Variant, read_variants, recipes, shipped_variants
+from envs.catalog.definition import Environment, environments
+from envs.runners.engines import ENGINES
+from envs.support.commandline import split_list
+from envs.support.configfile import find_config, open_config
+from envs.support.errors import UsageError, unknown
+from envs.support.table import Table
+
+T = TypeVar("T")
+
+AXES = ("projects", "envs", "gpu_targets", "variants", "rocm_versions")
+CHOICES = {
+    "depth": ("configure", "smoke", "full", "test"),
+    "engine": ENGINES,
+    "compiler_cache": ("auto", "ccache", "sccache", "none"),
+    "fail_on": ("any", "new"),
+    "base_cells": ("failed", "all"),
+}
+QUANTITIES: Mapping[str, Callable[[str], float]] = {
+    "jobs": values.positive,
+    "retries": values.retries,
+    "memory": values.size,
+    "timeout": values.duration,
+}
+SWITCHES = ("strict", "require_gpu", "network")
+_TEXTS = ("ref", "remote_cache")
+_RUN_KEYS = ("source", "out", "mounts", *_TEXTS, *SWITCHES, *CHOICES, *QUANTITIES)
+_PROJECT_KEYS = (*AXES[1:], "source", "ref", "defines", "smoke", "host_only", "writes_source")
+
+
+@dataclass(frozen=True)
+class Axes:
+    """The values of each axis of the matrix. An empty one is left to the defaults."""
+
+    projects: tuple[str, ...] = ()
+    envs: tuple[str, ...] = ()
+    gpu_targets: tuple[str, ...] = ()
+    variants: tuple[str, ...] = ()
+    rocm_versions: tuple[str, ...] = ()
+
+    def over(self, other: Axes) -> Axes:
+        return Axes(*(getattr(self, axis) or getattr(other, axis) for axis in AXES))
+
+
+@dataclass(frozen=True)
+class ProjectConfig:
+    axes: Axes = Axes()
+    source: Path | str | None = None
+    """A folder, or a git URL."""
+    ref: str | None = None
+    defines: Mapping[str, str] = field(default_factory=dict)
+    smoke: tuple[str, ...] = ()
+    host_only: bool = False
+    writes_source: bool = False
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path | None = None
+    axes: Axes = Axes()
+    include: tuple[Axes, ...] = ()
+    exclude: tuple[Axes, ...] = ()
+    """Rules whose values are patterns. A cell fits one if it matches on every axis given."""
+    run: Mapping[str, Any] = field(default_factory=dict)
+    """Defaults for the flags of `rocm-ci run`."""
+    defines: Mapping[str, str] = field(default_factory=dict)
+    projects: Mapping[str, ProjectConfig] = field(default_factory=dict)
+    variants: Mapping[str, Variant] = field(default_factory=shipped_variants)
+    environment_tables: Table | None = None
+
+    @cached_property
+    def environments(self) -> Mapping[str, Environment]:
+        return environments(self.environment_tables, self.path.parent if self.path else None)
+
+    def project(self, name: str) -> ProjectConfig:
+        return self.projects.get(name, ProjectConfig())
+
+    def read_axis(self, axis: str, typed: Iterable[str]) -> tuple[str, ...]:
+        """Canonical values from lists as people type them."""
+        if axis == "gpu_targets":
+            return tuple(dict.fromkeys(t for text in typed for t in values.cell_targets(text)))
+        names = split_list(re.sub(r"\s*\+\s*", "+", ",".join(typed)))
+        if axis == "rocm_versions":
+            return tuple(dict.fromkeys(map(values.rocm_version, names)))
+        kind, known = {
+            "projects": ("project", recipes()),
+            "envs": ("environment", self.environments),
+            "variants": ("variant", self.variants),
+        }[axis]
+        for name in names:
+            for part in name.split("+") if axis == "variants" else (name,):
+                if part not in known:
+                    raise unknown(kind, part, known)
+        return tuple(names)
+
+
+def load_config(path: Path | None = None, source: Path | None = None) -> Config:
+    """Read `path`, or else the rocm-ci.toml of the current folder, or else that of `source`."""
+    found = find_config(path, source)
+    return _read(found) if found else Config()
+
+
+def _read(path: Path) -> Config:
+    top = open_config(path)
+    _refuse_misplaced(top)
+    top.only("version", "matrix", "run", "defines", "project", "variant", "env")
+    variants = {**shipped_variants(), **_own_variants(top.table("variant"))}
+    names = Config(path, variants=variants, environment_tables=top.table("env"))
+    matrix = top.table("matrix").only(*AXES, "include", "exclude")
+    return Config(
+        path,
+        axes=_axes(matrix, names),
+        include=tuple(_rule(rule, names) for rule in matrix.tables("include")),
+        exclude=tuple(_rule(rule, names) for rule in matrix.tables("exclude")),
+        run=_run(top.table("run"), path.parent),
+        defines=_defines(top),
+        projects=_projects(top.table("project"), names, path.parent),
+        variants=variants,
+        environment_tables=names.environment_tables,
+    )
+
+
+def _refuse_misplaced(top: Table) -> None:
+    homes = {"matrix": (*AXES, "include", "exclude"), "run": _RUN_KEYS}
+    for home, keys in homes.items():
+        for key in keys:
+            if key in top and not isinstance(top.raw.get(key), dict):
+                raise UsageError(f"{top.where}: {key} belongs under [{home}]")
+
+
+def _at(table: Table, key: str, read: Callable[..., T], *arguments: object) -> T:
+    """Let a mistake name the file and the key."""
+    try:
+        return read(*arguments)
+    except UsageError as error:
+        if str(error).startswith(table.where.partition(": ")[0]):
+            raise
+        raise UsageError(f"{table.where}: {key}: {error}") from None
+
+
+def _axes(table: Table, names: Config) -> Axes:
+    axes = Axes(*(_at(table, axis, names.read_axis, axis, table.strings(axis)) for axis in AXES))
+    for axis in AXES[:3]:
+        if axis in table and not getattr(axes, axis):
+            raise UsageError(f"{table.where}: {axis} is empty. Leave it out to get the defaults.")
+    return axes
+
+
+def _defines(table: Table) -> dict[str, str]:
+    return _at(table, "defines", values.defines, table.mapping("defines"))
+
+
+def _rule(table: Table, names: Config) -> Axes:
+    def patterns(axis: str) -> tuple[str, ...]:
+        typed = table.strings(axis)
+        wild = split_list(",".join(text for text in typed if "*" in text))
+        exact = (text for text in typed if "*" not in text)
+        return (*wild, *_at(table, axis, names.read_axis, axis, exact))
+
+    table.only(*AXES)
+    rule = Axes(*map(patterns, AXES))
+    if rule == Axes():
+        raise UsageError(f"{table.where}: an empty rule fits every cell. Give {', '.join(AXES)}.")
+    return rule
+
+
+def _own_variants(tables: Table) -> dict[str, Variant]:
+    variants = read_variants(tables)
+    for name, variant in variants.items():
+        _at(tables, name, values.defines, variant.defines)
+        for project in set(variant.projects) - recipes().keys():
+            raise unknown("project", project, recipes(), where=f"{tables.where}: {name}")
+        if not re.fullmatch(r"[^\s/+,;]+", name):
+            raise UsageError(f"{tables.where}: {name!r} must hold no space and none of / + , ;")
+    return variants
+
+
+def _run(table: Table, folder: Path) -> dict[str, Any]:
+    table.only(*_RUN_KEYS)
+    run: dict[str, Any] = {key: table.choice(key, CHOICES[key]) for key in CHOICES if key in table}
+    run |= {key: table.require(key, str).strip() for key in _TEXTS if key in table}
+    run |= {key: table.require(key, bool) for key in SWITCHES if key in table}
+    for key, read in QUANTITIES.items():
+        if key in table:
+            run[key] = _at(table, key, read, _number_or_text(table, key))
+    if "source" in table:
+        run["source"] = values.source(table.require("source", str), folder)
+    if "out" in table:
+        run["out"] = values.path(table.require("out", str), folder)
+    run["mounts"] = tuple(values.path(mount, folder) for mount in table.strings("mounts"))
+    return run
+
+
+def _number_or_text(table: Table, key: str) -> str:
+    try:
+        return f"{table.require(key, float):.15g}"
+    except UsageError:
+        return table.require(key, str)
+
+
+def _projects(tables: Table, names: Config, folder: Path) -> dict[str, ProjectConfig]:
+    tables.only(*recipes())
+    projects = {}
+    for name in filter(tables.__contains__, recipes()):
+        table = tables.table(name).only(*_PROJECT_KEYS)
+        source = table.optional("source", str)
+        projects[name] = ProjectConfig(
+            _axes(table, names),
+            values.source(source, folder) if source else None,
+            table.get("ref", str, "").strip() or None,
+            _defines(table),
+            table.strings("smoke"),
+            table.get("host_only", bool, False),
+            table.get("writes_source", bool, False),
+        )
+    return projects

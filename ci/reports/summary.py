@@ -1,0 +1,98 @@
+"""The table that ends a run, and the cause and cure of each failure."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ci.reports.grid import notes, total_seconds
+from ci.resources.progress import clock
+from ci.results import CellResult
+from ci.verdict.outcome import tally
+from envs.support.redaction import safe
+
+_STYLES = {"passed": "green", "failed": "bold red", "blocked": "bold red"}
+_MOST_CAUSES = 3
+
+
+def print_summary(cells: Sequence[CellResult], out: Path) -> None:
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 200  # a cut id could not be given to --cell
+    console.print()
+    console.print(_table(cells))
+    totals = _text(f"{tally(cells)}. Report: {out / 'report.html'}", "bold")
+    # Lines are left whole, so that commands and paths can be copied.
+    for line in (*_remarks(cells), *_failures(cells), Text(), totals):
+        console.print(line, soft_wrap=True)
+
+
+def _text(text: str, style: str = "") -> Text:
+    return Text(safe(text), style)
+
+
+def _table(cells: Sequence[CellResult]) -> Table:
+    columns: dict[str, list[str]] = {
+        "Cell": [cell.id for cell in cells],
+        "Status": [cell.status for cell in cells],
+        "Stage": [cell.stage or "" for cell in cells],
+        "Time": [clock(total_seconds(cell)) if cell.stage else "" for cell in cells],
+        "Cached": ["" if c.cache_hit_rate is None else f"{c.cache_hit_rate:.0%}" for c in cells],
+        "Verdict": [cell.verdict or "" for cell in cells],
+    }
+    shown = {title: column for title, column in columns.items() if any(column)}
+    table = Table(box=None, pad_edge=False)
+    for title in shown:
+        table.add_column(title, overflow="fold", no_wrap=title != "Cell")
+    for row in zip(*shown.values(), strict=True):
+        table.add_row(*(_text(value, _STYLES.get(value, "")) for value in row))
+    return table
+
+
+def _remarks(cells: Sequence[CellResult]) -> Iterator[Text]:
+    """What cells left out or had to retry. Cells with the same to say share a paragraph."""
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[tuple(_remarks_of(cell))].append(cell.id)
+    for remarks, ids in groups.items():
+        if remarks:
+            yield from (Text(), *(_text(cell_id, "bold") for cell_id in ids))
+            yield from (_text(f"  {remark}") for remark in remarks)
+
+
+def _remarks_of(cell: CellResult) -> Iterator[str]:
+    yield from filter(None, (cell.verdict_reason, *notes(cell)))
+    if cell.uncompiled_changes and cell.status == "passed":
+        first, more = cell.uncompiled_changes[0], len(cell.uncompiled_changes) - 1
+        yield f"changed but not compiled: {first}" + (f" and {more} more" if more else "")
+
+
+def _failures(cells: Sequence[CellResult]) -> Iterator[Text]:
+    groups = defaultdict(list)
+    for cell in cells:
+        if cell.is_red:
+            groups[tuple((found.id, found.summary) for found in cell.errors)].append(cell)
+    for first, *alike in groups.values():
+        yield Text()
+        for cell in (first, *alike):
+            yield _text(f"{cell.id} {cell.status} at {cell.stage}", "bold red")
+        yield from _causes(first)
+
+
+def _causes(cell: CellResult) -> Iterator[Text]:
+    for found in cell.errors[:_MOST_CAUSES]:
+        yield _text(f"  {found.id}: {found.summary}", "bold")
+        for evidence in found.evidence[:1]:
+            yield _text(f"    {evidence.text[:300]}", "dim")
+        yield _text(f"    Fix: {found.fix.text}")
+        yield from (_text(f"      {command}", "cyan") for command in found.fix.commands)
+    if (more := len(cell.errors) - _MOST_CAUSES) > 0:
+        yield _text(f"  and {more} more in the report")
+    if cell.log:
+        yield _text(f"  Log: {cell.log}")
+    yield _text(f"  Again: {cell.reproduce}")

@@ -1,0 +1,145 @@
+"""Building failed cells on the merge base, in a tree of its own, and remembering how it went."""
+
+import fcntl
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from ci.cache import store
+from ci.cache.workspaces import Workspace
+from ci.matrix.plan import Cell, Settings
+from ci.resources.progress import say
+from ci.results import CellResult, read_results, write_results
+from ci.run.scheduler import run_cells
+from ci.source.history import export, merge_base, repository_of
+from ci.verdict.comparison import judged, without_base
+from ci.verdict.outcome import was_cut_short
+from envs.support import locks
+from envs.support.errors import ProductError, UsageError
+
+
+def verdicts(
+    cells: Sequence[Cell], results: Sequence[CellResult], settings: Settings
+) -> list[CellResult]:
+    if all(result.verdict for result in results):  # judged on the nodes that ran them
+        return list(results)
+    base = _Base(settings)
+    every_cell = settings.base_cells == "all"
+    by_id = {cell.id: cell for cell in cells}
+    undecided = [head for head in results if not head.verdict and not was_cut_short(head)]
+    known = {head.id: seen for head in undecided if (seen := base.known(by_id[head.id], head))}
+    wanted = [head for head in undecided if head.id not in known and (head.is_red or every_cell)]
+    try:
+        known |= base.build([by_id[head.id] for head in wanted], wanted) if wanted else {}
+        why_not = ""
+    except ProductError as error:
+        why_not = f"The base could not be built: {error}"
+    return [head if head.verdict else base.verdict(head, known, why_not) for head in results]
+
+
+class _Base:
+    def __init__(self, settings: Settings) -> None:
+        if not settings.source or not settings.base:
+            raise UsageError("--base needs --source")
+        self._settings, self._source = settings, settings.source.resolve()
+        self._repository = repository_of(settings.source)
+        self._commit = merge_base(self._repository, settings.base)
+        self._folder = store.area("bases") / store.digest(self._repository.top)
+        self._changes = set(settings.changes or ())
+
+    def known(self, cell: Cell, head: CellResult) -> CellResult | None:
+        """The base's result, if it can be had without a build."""
+        if not self._is_built_by(cell, head):
+            return head  # so the base's cell is this very one
+        before, changes = self._recall(head)
+        if before is None:
+            return None
+        is_same_sample = head.depth != "smoke" or changes == self._changes
+        if not head.is_red:
+            return before if head.depth != "smoke" or changes <= self._changes else None
+        # The machine may have gone bad since, which must not be laid at the change's door.
+        is_the_code = all(error.blame == "code" for error in head.errors)
+        is_old = judged(head, before).verdict == "pre-existing"
+        return before if is_old or (is_same_sample and is_the_code and not head.tests) else None
+
+    def build(self, cells: Sequence[Cell], heads: Sequence[CellResult]) -> dict[str, CellResult]:
+        out = self._folder / f"out-{store.digest(self._settings.out.absolute())}"
+        say(f"building {len(cells)} of the cells on the merge base {self._commit[:12]}, in {out}")
+        with self._tree() as tree:
+            source = tree / self._source.relative_to(self._repository.top)
+            settings = replace(self._settings, source=source, cloned_from=None, base=None, out=out)
+            results = run_cells(cells, settings)
+            for head, result in zip(heads, results, strict=True):
+                self._remember(head, result)
+        if any(result.status == "interrupted" for result in results):
+            raise KeyboardInterrupt
+        return {result.id: result for result in results}
+
+    def verdict(
+        self, head: CellResult, known: Mapping[str, CellResult], why_not: str
+    ) -> CellResult:
+        if why_not and head.id not in known:
+            return without_base(head, why_not)
+        result = judged(head, known.get(head.id))
+        if result.verdict == "pre-existing" and (shared := self._shared_with_the_change(head)):
+            return without_base(head, f"The base fails in the same way, but it too used {shared}.")
+        return result
+
+    def _is_built_by(self, cell: Cell, head: CellResult) -> bool:
+        top = self._repository.top
+        built = Path(head.source or top)
+        overlaps = built.is_relative_to(top) or top.is_relative_to(built)
+        return not cell.recipe.bundled and (overlaps or self._settings.is_chain(cell))
+
+    def _shared_with_the_change(self, head: CellResult) -> str | None:
+        """What the change may have reached the base's cell through."""
+        if head.project.endswith("-client") and (self._settings.mounts or head.env == "host"):
+            return "the installed library, which may have been built with the change"
+        config = self._settings.config.path and self._settings.config.path.resolve()
+        changed = {(self._source / name).resolve() for name in self._changes}
+        if config and config in changed and self._repository.tracks(config):
+            return f"the new {config.name}"
+        return None
+
+    @contextmanager
+    def _tree(self) -> Iterator[Path]:
+        """One tree for each checkout, so builds stay warm. Runs that want its commit share it."""
+        tree, stamp = self._folder / "tree", self._folder / "commit.json"
+        if not tree.is_dir():
+            stamp.unlink(missing_ok=True)
+        workspace = Workspace(self._folder)
+        with locks.opened(workspace.lock) as lock:
+            while not (locks.try_lock(lock, fcntl.LOCK_SH) and store.load(stamp) == self._commit):
+                if locks.try_lock(lock, fcntl.LOCK_EX):
+                    workspace.create(self._repository.top)
+                    stamp.unlink(missing_ok=True)
+                    export(self._repository, self._commit, tree, self._folder / "indexes")
+                    store.save(stamp, self._commit)
+                else:
+                    fcntl.flock(lock, fcntl.LOCK_UN)
+                    time.sleep(0.2)
+            yield tree
+
+    def _memo(self, head: CellResult) -> Path:
+        """The name of the head's build folder stands for its toolchain, options and variables."""
+        run = self._settings
+        smoke = run.config.project(head.project).smoke
+        shape = (head.id, head.build_dir, run.depth, smoke, run.strict, run.require_gpu)
+        return self._folder / "results" / store.digest(self._commit, shape)
+
+    def _remember(self, head: CellResult, result: CellResult) -> None:
+        if head.build_dir and not was_cut_short(result):
+            memo = self._memo(head)
+            memo.mkdir(parents=True, exist_ok=True)
+            write_results(memo, [result])
+            store.save(memo / "changes.json", sorted(self._changes))
+
+    def _recall(self, head: CellResult) -> tuple[CellResult | None, set[str]]:
+        memo = self._memo(head)
+        changes = None if self._settings.fresh else store.load(memo / "changes.json")
+        try:
+            return (None, set()) if changes is None else (read_results(memo)[0], set(changes))
+        except UsageError:
+            return None, set()

@@ -1,0 +1,118 @@
+"""A whole run: the cells, their verdicts, the reports and the exit code."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+
+from ci import verdict
+from ci.matrix.plan import Cell, Settings
+from ci.reports import write_reports
+from ci.reports.summary import print_summary
+from ci.resources.progress import say
+from ci.results import CellResult, read_results, write_results
+from ci.run import slurm
+from ci.run.scheduler import run_cells, withdraw_reports
+from ci.source.trees import Sources
+from ci.verdict.outcome import is_acceptable
+from envs.support import locks
+from envs.support.commandline import INTERRUPTED
+from envs.support.errors import UsageError
+from envs.support.process import ignoring_interrupts, termination_as_interrupt
+
+
+@dataclass(frozen=True)
+class Outcome:
+    results: Sequence[CellResult]
+    exit_code: int
+
+
+def execute(cells: Sequence[Cell], settings: Settings, args: argparse.Namespace) -> Outcome:
+    if not cells:
+        raise UsageError("no cell is left to run")
+    with termination_as_interrupt(), ExitStack() as held:
+        settings = _with_changes(settings, cells, held)
+        _check_sources(cells, settings)
+        held.enter_context(_own_output(settings))
+        cells, kept = _still_to_run(cells, settings) if args.failed else (cells, [])
+        if args.executor == "slurm" and cells:
+            withdraw_reports(settings.out)
+            results = slurm.run_cells(cells, settings, args)
+        else:
+            results = run_cells(cells, settings, kept)
+        interrupted = any(result.status == "interrupted" for result in results)
+        try:
+            if settings.base and not interrupted:
+                results = verdict.judge(cells, results, settings)
+        except KeyboardInterrupt:
+            interrupted = True
+        finally:
+            results = [*kept, *results]
+            _publish(results, settings)
+    code = INTERRUPTED if interrupted else verdict.exit_code(results, settings.fail_on)
+    return Outcome(results, code)
+
+
+def _publish(results: Sequence[CellResult], settings: Settings) -> None:
+    with ignoring_interrupts():
+        try:
+            write_results(settings.out, results)
+            write_reports(settings.out, results)
+        finally:
+            print_summary(results, settings.out)
+
+
+def _with_changes(settings: Settings, cells: Sequence[Cell], held: ExitStack) -> Settings:
+    if not settings.base:
+        return settings
+    if settings.url:
+        folders = [folder for cell in cells for folder in cell.recipe.folders]
+        sources = held.enter_context(Sources(settings, say))
+        clone = sources.clone(settings.url, settings.ref, folders)
+        asked_for = settings.url, settings.ref
+        settings = replace(settings, source=clone, url=None, ref=None, cloned_from=asked_for)
+    if not settings.source or not settings.base:
+        raise UsageError("--base needs --source, the checkout whose changes are to be judged")
+    changed = verdict.changed_files(settings.source, settings.base)
+    return replace(settings, changes=tuple(os.path.relpath(p, settings.source) for p in changed))
+
+
+def _check_sources(cells: Sequence[Cell], settings: Settings) -> None:
+    """Refuse a wrong folder while the last run's results are still whole."""
+    with Sources(settings, say) as sources:
+        for cell in {cell.project: cell for cell in cells}.values():
+            sources.check(cell.project)
+
+
+@contextmanager
+def _own_output(settings: Settings) -> Iterator[None]:
+    told = False
+
+    def wait() -> None:
+        nonlocal told
+        if not told:
+            say(f"waiting for another run that writes to {settings.out}")
+        told = True
+        time.sleep(0.2)
+
+    is_new = not settings.out.exists()
+    try:
+        settings.out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"--out {settings.out}: {error.strerror}") from None
+    if is_new:  # it is often inside a checkout, where it must not count as a change
+        (settings.out / ".gitignore").write_text("*\n")
+    with locks.locked(settings.out / ".lock", wait):
+        yield
+
+
+def _still_to_run(cells: Sequence[Cell], settings: Settings) -> tuple[list[Cell], list[CellResult]]:
+    """Those of the cells that failed or were cut short last time, and the results of all others."""
+    earlier = read_results(settings.out)
+    failed = {result.id for result in earlier if not is_acceptable(result)}
+    again = {cell.id: cell for cell in cells if cell.id in failed}
+    return list(again.values()), [result for result in earlier if result.id not in again]

@@ -1,0 +1,53 @@
+"""An interactive shell in a cell's environment."""
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from ci.cache.workspaces import workspaces
+from ci.cell.environment import mounts
+from ci.matrix.plan import Cell, Settings
+from ci.source.trees import Tree
+from envs.build.opening import open_environment
+from envs.catalog.definition import project_extras
+from envs.support.redaction import safe
+
+
+def open_shell(
+    cell: Cell, settings: Settings, command: str | None, *, gpu: bool, network: bool
+) -> int:
+    """Returns the shell's exit code."""
+    environment = settings.config.environments[cell.env]
+    top, build = _place(cell, settings)
+    with open_environment(
+        environment,
+        mounts=mounts(settings, [Tree(top, top)] if top else []),
+        engine=settings.engine,
+        rocm_version=cell.rocm_version,
+        extras=project_extras(environment, cell.project),
+        gpu=gpu,
+        network=network,
+    ) as runner:
+        start = build or settings.source or (None if runner.is_host else runner.environ["HOME"])
+        shell = runner.which("bash") or "/bin/sh"
+        if command is None:
+            options = shlex.join(f"-D{name}={value}" for name, value in environment.defines.items())
+            needs = f" Configure with: {options}" if options else ""
+            print(safe(f"You are in {environment.name}.{needs}"), file=sys.stderr)
+        argv = [shell] if command is None else [shell, "-c", command]
+        launch = runner.launch_attached(argv, str(start) if start else None)
+        code = subprocess.call(launch.argv, env=launch.environ, cwd=launch.cwd)
+    return code if code >= 0 else 128 - code
+
+
+def _place(cell: Cell, settings: Settings) -> tuple[Path | None, Path | None]:
+    """The top of the checkout, and the cell's latest build folder, which links to it."""
+    top = Tree.of(settings.source, cell.project).top if settings.source else None
+    name = Cell(cell.project, cell.env, cell.target).slug
+    builds = workspaces("builds", f"{name}-*") if cell.target else []
+    own = [build for build in builds if top in (None, build.origin)]
+    if not own:
+        return top, None
+    latest = max(own, key=lambda build: build.path.stat().st_mtime)
+    return latest.origin, latest.path / "build"

@@ -1,0 +1,1 @@
+"""Getting the source tree that a cell builds."""

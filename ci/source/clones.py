@@ -1,0 +1,89 @@
+"""Shallow, sparse clones in the cache, updated in place so that builds stay incremental."""
+
+import fcntl
+import re
+import shutil
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from ci.cache import store
+from ci.source import git
+from envs.support import locks
+from envs.support.errors import InfrastructureError, UsageError
+from envs.support.process import Completed
+
+_NO_SUCH_REPOSITORY = re.compile(r"not appear to be a git repository|repository .*not found", re.I)
+_VARIABLES = {
+    "GIT_LFS_SKIP_SMUDGE": "1",  # gigabytes of precompiled kernels, which no build needs
+    "GIT_HTTP_LOW_SPEED_LIMIT": "1000",
+    "GIT_HTTP_LOW_SPEED_TIME": "120",
+}
+
+
+class Clone:
+    """`ref` of `url`. Only `folders` are checked out, provided that the first of them exists."""
+
+    def __init__(self, url: str, ref: str | None, folders: Sequence[str]) -> None:
+        if ref and re.search(r"^[-+^]|[\s:*?\[\\]", ref):
+            raise UsageError(f"{url} has no branch, tag or commit {ref!r}: no ref is spelt so")
+        self.url, self.ref, self.folders = url, ref or "HEAD", folders
+        name = re.sub(r"[^\w-]", "", url.rstrip("/").rpartition("/")[2].removesuffix(".git"))[:40]
+        without_login = re.sub(r"://[^/@]*@", "://", url)
+        self.path = store.area("sources") / f"{name}-{store.digest(without_login, ref, folders)}"
+        self._stamp = self.path / ".git" / "rocm-ci-commit"
+
+    def open(self, held: ExitStack, say: Callable[[str], None]) -> Path:
+        """Bring it up to date, and keep other runs from changing it while `held` is open."""
+        with locks.locked(Path(f"{self.path}.update"), lambda: time.sleep(0.1)):
+            in_use = held.enter_context(locks.opened(Path(f"{self.path}.use")))
+            have = store.load(self._stamp)
+            wanted = have if have == self.ref else self._fetch(have, say)
+            if wanted != have:
+                if not locks.try_lock(in_use, fcntl.LOCK_EX):
+                    say(f"waiting for another run that builds an older commit of {self.url}")
+                    fcntl.flock(in_use, fcntl.LOCK_EX)
+                self._check_out(wanted)
+            fcntl.flock(in_use, fcntl.LOCK_SH)
+        say(f"source: {self.url} at {wanted[:12]}")
+        return self.path
+
+    def _fetch(self, have: str | None, say: Callable[[str], None]) -> str:
+        say(f"fetching {self.ref} of {self.url}")
+        if not have:
+            shutil.rmtree(self.path, ignore_errors=True)
+            self.path.mkdir()
+            self._require("init", "--quiet")
+        for left_by_a_kill in self.path.glob(".git/*.lock"):
+            left_by_a_kill.unlink()
+        self._require("config", "remote.origin.url", self.url)
+        done = self._git("fetch", "--depth=1", "--filter=blob:none", "--", "origin", self.ref)
+        if done.ok:
+            return self._require("rev-parse", "FETCH_HEAD^{commit}").strip()
+        if git.lacks_ref(done):
+            raise UsageError(f"{self.url} has no branch, tag or full commit id {self.ref!r}")
+        if have:
+            say(f"cannot reach {self.url}, so the copy fetched earlier is built")
+            return have
+        kind = UsageError if _NO_SUCH_REPOSITORY.search(done.stderr) else InfrastructureError
+        raise kind(f"cannot fetch {self.url}: {git.complaint(done)}")
+
+    def _check_out(self, commit: str) -> None:
+        self._stamp.unlink(missing_ok=True)
+        if self.folders and self._require("ls-tree", commit, "--", self.folders[0]):
+            self._require("sparse-checkout", "init", "--cone")
+            self._require("sparse-checkout", "set", *self.folders)
+        self._require("checkout", "--quiet", "--force", "--detach", commit)
+        if not self.folders and (self.path / ".gitmodules").exists():
+            self._require("submodule", "update", "--init", "--recursive", "--depth=1")
+        store.save(self._stamp, commit)
+
+    def _git(self, *words: str) -> Completed:
+        return git.run(self.path, *words, timeout=None, **_VARIABLES)
+
+    def _require(self, *words: str) -> str:
+        done = self._git(*words)
+        if not done.ok:
+            raise InfrastructureError(f"git {words[0]} of {self.url}: {git.complaint(done)}")
+        return done.stdout

@@ -1,0 +1,32 @@
+"""Running git in one repository, in English and without a prompt."""
+
+import os
+from pathlib import Path
+
+from envs.runners.base import with_variables
+from envs.runners.host_programs import require_program
+from envs.support.process import Children, Completed, Launch
+from envs.support.redaction import safe
+
+_QUIET = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
+# A git hook that runs us has these set, for a repository that may be another.
+_OF_A_HOOK = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"))
+_NO_SUCH_REF = ("couldn't find remote ref", "not our ref", "unadvertised", "invalid refspec")
+
+
+def run(folder: Path, *words: str, timeout: float | None = None, **variables: str) -> Completed:
+    argv = [require_program("git", "git"), "-C", str(folder), *words]
+    environ = with_variables(os.environ, {**_OF_A_HOOK, **_QUIET, **variables})
+    return Children().run(Launch(argv, environ), timeout=timeout)
+
+
+def lacks_ref(fetch: Completed) -> bool:
+    """Whether the remote answered, and has no such branch, tag or commit."""
+    return any(sign in fetch.stderr.lower() for sign in _NO_SUCH_REF)
+
+
+def complaint(done: Completed) -> str:
+    lines = done.stderr.strip().splitlines()
+    fatal = [line for line in lines if line.startswith(("fatal:", "error:"))]
+    silent = "no answer in time" if done.timed_out else f"exit status {done.returncode}"
+    return safe((fatal or lines[-1:] or [silent])[0])

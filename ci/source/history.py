@@ -1,0 +1,170 @@
+"""The merge base of a checkout, what changed since, and a copy of the tree as it was there.
+
+Nothing here touches the user's work tree, index, branches or remote-tracking refs. A base that
+the clone lacks is fetched to `refs/rocm-ci/`, and a shallow clone is deepened until it is reached.
+"""
+
+import shutil
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from ci.cache import store
+from ci.source import git
+from envs.support.errors import InfrastructureError, UsageError
+from envs.support.process import Completed
+
+_FETCH_SECONDS = 1800
+_FIRST_DEPTH = 50
+_DEEPENINGS = ("--deepen=100", "--deepen=1000", "--deepen=10000", "--unshallow")
+_SUBMODULE_MODE = "160000"
+
+
+@dataclass(frozen=True)
+class Repository:
+    top: Path
+
+    def run(self, *words: str, **variables: str) -> Completed:
+        return git.run(self.top, *words, timeout=_FETCH_SECONDS, **variables)
+
+    def ask(self, *words: str) -> str | None:
+        done = self.run(*words)
+        return done.stdout.removesuffix("\n") if done.ok else None
+
+    def read(self, *words: str, **variables: str) -> str:
+        done = self.run(*words, **variables)
+        if not done.ok:
+            raise InfrastructureError(f"git failed in {self.top}: {git.complaint(done)}")
+        return done.stdout
+
+    def commit(self, ref: str) -> str | None:
+        return self.ask("rev-parse", "--quiet", "--verify", f"{ref}^{{commit}}")
+
+    def fetch(self, *words: str) -> Completed:
+        tidy = ("--quiet", "--no-tags", "--no-recurse-submodules")
+        return self.run("-c", "gc.auto=0", "fetch", *tidy, *words)
+
+    def tracks(self, path: Path) -> bool:
+        return bool(self.ask("--literal-pathspecs", "ls-files", "--", str(path)))
+
+    @property
+    def is_shallow(self) -> bool:
+        return self.ask("rev-parse", "--is-shallow-repository") == "true"
+
+
+@dataclass(frozen=True)
+class _Target:
+    """The base as a remote knows it."""
+
+    remote: str
+    name: str
+
+    @property
+    def kept_as(self) -> str:
+        return f"refs/rocm-ci/{store.digest(self.remote, self.name)}"
+
+
+def repository_of(source: Path) -> Repository:
+    done = Repository(source).run("rev-parse", "--show-toplevel")
+    if not done.ok:
+        raise UsageError(f"--base needs a git checkout, but for {source}: {git.complaint(done)}")
+    return Repository(Path(done.stdout.removesuffix("\n")))
+
+
+@cache
+def merge_base(repository: Repository, ref: str) -> str:
+    """The commit at which HEAD left `ref`."""
+    if not ref or ref.startswith("-"):
+        raise UsageError(f"--base {ref!r} is not a branch, tag or commit")
+    target = _target(repository, ref)
+    known = repository.commit(ref) or (target and repository.commit(f"{target.remote}/{ref}"))
+    tip = known or _fetch_tip(repository, ref, target)
+    deepenings = iter(_DEEPENINGS)
+    while not (base := repository.ask("merge-base", "HEAD", tip)):
+        if not (target and repository.is_shallow and (option := next(deepenings, None))):
+            raise UsageError(f"--base {ref!r} shares no history with HEAD in {repository.top}")
+        _deepen(repository, target, tip, option)
+    return base
+
+
+def _target(repository: Repository, ref: str) -> _Target | None:
+    remotes = repository.read("remote").split()
+    name = ref.removeprefix("refs/remotes/")
+    for remote in remotes:
+        if name.startswith(f"{remote}/"):
+            return _Target(remote, name.removeprefix(f"{remote}/"))
+    return _Target("origin" if "origin" in remotes else remotes[0], ref) if remotes else None
+
+
+def _fetch_tip(repository: Repository, ref: str, target: _Target | None) -> str:
+    """Fetch anew on every run: a tip left by an earlier one would blame others' commits on us."""
+    if target is None:
+        raise UsageError(f"--base {ref!r} is no branch, tag or commit of {repository.top}")
+    if "~" in ref or "^" in ref:
+        return _reach_ancestor(repository, ref, target)
+    # A depth beyond the history at hand, since a smaller one could cut that history short.
+    at_hand = int(repository.ask("rev-list", "--count", "HEAD") or 0)
+    depth = [f"--depth={at_hand + _FIRST_DEPTH}"] if repository.is_shallow else []
+    done = repository.fetch(*depth, "--refmap=", target.remote, f"+{target.name}:{target.kept_as}")
+    if done.ok and (tip := repository.commit(target.kept_as)):
+        return tip
+    if git.lacks_ref(done):
+        raise UsageError(f"--base {ref!r} is neither in {repository.top} nor at {target.remote}")
+    raise InfrastructureError(f"cannot fetch the base {ref!r}: {git.complaint(done)}")
+
+
+def _reach_ancestor(repository: Repository, ref: str, target: _Target) -> str:
+    """Find a ref such as HEAD~1, which may lie beyond the end of a shallow clone."""
+    for option in _DEEPENINGS:
+        if repository.is_shallow:
+            _deepen(repository, target, "HEAD", option)
+        if tip := repository.commit(ref):
+            return tip
+    raise UsageError(f"--base {ref!r} is no commit of {repository.top}")
+
+
+def _deepen(repository: Repository, target: _Target, tip: str, option: str) -> None:
+    """Ask for the commits at which the history ends, since HEAD may be a merge made only here."""
+    roots = repository.read("rev-list", "--max-parents=0", "HEAD", tip).split()
+    done = repository.fetch(option, target.remote, *roots)
+    if not done.ok:  # an old server gives out only what a ref names
+        done = repository.fetch(option, target.remote)
+    if not done.ok:
+        raise InfrastructureError(f"cannot deepen {repository.top}: {git.complaint(done)}")
+
+
+def changed_files(source: Path, base: str) -> tuple[Path, ...]:
+    """Files of the work tree, committed or not, that differ from the merge base with `base`."""
+    repository = repository_of(source)
+    commit = merge_base(repository, base)
+    index = repository.top / repository.read("rev-parse", "--git-path", "index").removesuffix("\n")
+    with tempfile.TemporaryDirectory(dir=store.area("bases")) as folder:
+        # `git diff` brings the index up to date as it goes, so it is given a copy.
+        copy = str(shutil.copy2(index, folder)) if index.exists() else f"{folder}/index"
+        diff = ("diff", "--name-only", "--no-renames", "-z", commit, "--")
+        edited = repository.read(*diff, GIT_INDEX_FILE=copy)
+    added = repository.read("ls-files", "--others", "--exclude-standard", "-z")
+    paths = {repository.top / name for name in (edited + added).split("\0") if name}
+    return tuple(sorted(path for path in paths if path.is_file()))
+
+
+def export(repository: Repository, commit: str, tree: Path, indexes: Path) -> None:
+    """Bring `tree` to `commit`, rewriting only files that differ, so that builds stay warm."""
+    tree.mkdir(parents=True, exist_ok=True)
+    indexes.mkdir(parents=True, exist_ok=True)
+    index = indexes / store.digest(tree)
+    index.with_suffix(".lock").unlink(missing_ok=True)  # left by a kill; the caller holds a lock
+    own_index = ("-c", "core.splitIndex=false", "-c", "core.fsmonitor=false")
+    update = ("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
+    repository.read(*own_index, f"--work-tree={tree}", *update, GIT_INDEX_FILE=str(index))
+    for path, pinned in _submodules(repository, commit):
+        inner = Repository(repository.top / path)
+        if (inner.top / ".git").exists():
+            export(inner, pinned, tree / path, indexes)
+
+
+def _submodules(repository: Repository, commit: str) -> list[tuple[str, str]]:
+    listing = repository.read("ls-tree", "-r", "-d", "-z", commit).split("\0")
+    entries = (entry.partition("\t") for entry in listing if entry.startswith(_SUBMODULE_MODE))
+    return [(path, about.split()[2]) for about, _, path in entries]

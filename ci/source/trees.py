@@ -1,0 +1,166 @@
+"""Which tree a cell builds: a folder, a clone, or one of our own projects."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ci.cache import store
+from ci.matrix.plan import Cell, Settings
+from ci.matrix.recipes import BUNDLED_PROJECTS, recipes
+from ci.source.clones import Clone
+from doctor.checkout import locate, read_checkout
+from envs.support.datafile import read_text
+from envs.support.errors import InfrastructureError, ProductError, UsageError
+
+STANDALONE_CK = "https://github.com/ROCm/composable_kernel.git"
+_DECLARED = re.compile(
+    r"FetchContent_Declare\(\s*(\w+)\s+GIT_REPOSITORY\s+((?:https|file)://\S+)\s+GIT_TAG\s+([\w.-]+)"
+)
+
+
+@dataclass(frozen=True)
+class Tree:
+    root: Path
+    """The folder with the project's CMakeLists.txt."""
+    top: Path
+    """The top of its repository."""
+    downloads: Mapping[str, Path] = field(default_factory=dict)
+    """Copies of what its configure step would fetch, by their FetchContent names."""
+
+    @classmethod
+    def of(cls, folder: Path, project: str) -> Tree:
+        if recipes()[project].bundled:
+            return cls(folder, folder)
+        location = locate(folder, project)
+        return cls(location.root.resolve(), location.top.resolve())
+
+    def cmake_fingerprint(self) -> str:
+        """Covers the files that say what the tree needs and what its options default to."""
+        named = (self.root / name for name in ("CMakeLists.txt", "requirements.txt"))
+        return store.fingerprint([*named, *sorted(self.root.glob("cmake/*.cmake"))])
+
+    def folders(self) -> list[Path]:
+        """What a build reads. The history of a git worktree is kept in its main repository."""
+        folders = [self.top, *self.downloads.values()]
+        if not (self.top / ".git").is_file():
+            return folders
+        own = git_folder(self.top)
+        shared = own.parent.parent if own.parent.name == "worktrees" else own
+        return [*folders, shared] if (shared / "objects").is_dir() else folders
+
+
+def git_folder(checkout: Path) -> Path:
+    """In a worktree or a submodule, `.git` is a file that names it."""
+    entry = checkout / ".git"
+    if not entry.is_file():
+        return entry
+    return (checkout / entry.read_text(errors="replace").partition(":")[2].strip()).resolve()
+
+
+class Sources(ExitStack):
+    """The trees of one run. Each clone is fetched once, and stays as it is until the run ends."""
+
+    def __init__(self, settings: Settings, say: Callable[[str], None]) -> None:
+        super().__init__()
+        self._settings, self._say = settings, say
+        self._lock = threading.Lock()
+        self._opened: set[Path] = set()
+        self._failures: dict[tuple[Path, int], InfrastructureError] = {}
+
+    def trees(self, cell: Cell, attempt: int = 0) -> dict[str, Tree]:
+        """Every project that the cell builds, in the order of building."""
+        if not self._settings.is_chain(cell):
+            tree = self._tree(cell.project, cell.recipe.folders, attempt)
+            return {cell.project: self._with_downloads(tree, cell.recipe.test_downloads, attempt)}
+        both = (*cell.recipe.folders, *recipes()["ck"].folders)
+        miopen = self._tree(cell.project, both, attempt)
+        installs = self._settings.depth in ("full", "test")
+        clients = ("ck-client", "miopen-client") if installs else ()
+        return {
+            "ck": self._ck_for(miopen, attempt),
+            cell.project: miopen,
+            **{client: self._tree(client, (), attempt) for client in clients},
+        }
+
+    def clone(self, url: str, ref: str | None, folders: Sequence[str], attempt: int = 0) -> Path:
+        clone = Clone(url, ref, tuple(dict.fromkeys(folders)))
+        with self._lock:
+            # One failure answers for every cell, or each would wait out the same dead server.
+            if failure := self._failures.get((clone.path, attempt)):
+                raise failure
+            if clone.path not in self._opened:
+                try:
+                    clone.open(self, self._say)
+                except InfrastructureError as error:
+                    self._failures[clone.path, attempt] = error
+                    raise
+                self._opened.add(clone.path)
+        return clone.path
+
+    def check(self, project: str) -> None:
+        """Refuse what can be seen to be wrong without fetching anything."""
+        source, ref = self._origin(project)
+        if isinstance(source, Path) and not ref:
+            Tree.of(source, project)
+
+    def _tree(self, project: str, folders: Sequence[str], attempt: int) -> Tree:
+        return self._tree_at(*self._origin(project), project, folders, attempt)
+
+    def _with_downloads(self, tree: Tree, pattern: str | None, attempt: int) -> Tree:
+        """What cannot be had is left to the doctor, which finds another copy or does without."""
+        files = tree.root.glob(pattern) if pattern and self._settings.depth == "test" else ()
+        downloads = {}
+        for name, url, ref in (m for file in files for m in _DECLARED.findall(read_text(file))):
+            try:
+                downloads[name] = self.clone(url, ref, (), attempt)
+            except ProductError as error:
+                self._say(str(error))
+        return replace(tree, downloads=downloads)
+
+    def _origin(self, project: str) -> tuple[Path | str, str | None]:
+        settings, recipe = self._settings, recipes()[project]
+        own = settings.config.project(project)
+        if recipe.bundled:
+            return BUNDLED_PROJECTS / project, None
+        if settings.source:
+            try:
+                return Tree.of(settings.source, project).root, None
+            except UsageError:
+                if not own.source:
+                    raise
+        source = settings.url or own.source or recipe.upstream
+        if not source:
+            raise UsageError(f"--project {project} needs --source")
+        return source, settings.ref or own.ref
+
+    def _ck_for(self, miopen: Tree, attempt: int) -> Tree:
+        own, folders = self._settings.config.project("ck"), recipes()["ck"].folders
+        if isinstance(own.source, Path) or (own.source and own.ref):
+            return self._tree_at(own.source, own.ref, "ck", folders, attempt)
+        sibling = miopen.top / folders[0]
+        pinned = read_checkout(miopen.root, "miopen").pinned_ck
+        if ref := own.ref or pinned:
+            return self._tree_at(own.source or STANDALONE_CK, ref, "ck", folders, attempt)
+        if (sibling / "CMakeLists.txt").exists():
+            return Tree.of(sibling, "ck")
+        raise UsageError(
+            f"{miopen.root} pins no CK commit and has no CK beside it. "
+            "Set source under [project.ck] in rocm-ci.toml."
+        )
+
+    def _tree_at(
+        self,
+        source: Path | str,
+        ref: str | None,
+        project: str,
+        folders: Sequence[str],
+        attempt: int,
+    ) -> Tree:
+        if isinstance(source, str) or ref:
+            source = self.clone(str(source), ref, folders, attempt)
+        return Tree.of(source, project)

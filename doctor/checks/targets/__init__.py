@@ -1,0 +1,75 @@
+"""Are the GPU targets well written, and do the project and the compiler take them?"""
+
+from doctor.checks.targets.autodetect import missing_target_faults
+from doctor.checks.targets.ck import ck_faults
+from doctor.checks.targets.spelling import spelling_faults
+from doctor.cmake.gpu_targets import asked, named_project, requested_targets
+from doctor.core.causes import finding
+from doctor.core.check import Check, Context, Outcome, Skip, once
+from doctor.core.model import Finding, Fix
+from doctor.targets.table import processor
+
+__all__ = ["CHECKS", "requested_targets", "usable_targets"]
+
+
+@once
+def usable_targets(context: Context) -> tuple[str, ...]:
+    """The requested targets that the real compiler takes. None of them without a compiler."""
+    from doctor.checks.targets.compiler_support import refusals
+
+    refused = refusals(context)
+    return (
+        () if refused is None else tuple(t for t in requested_targets(context) if t not in refused)
+    )
+
+
+def check_list(context: Context) -> Outcome:
+    targets = requested_targets(context)
+    faults = [
+        *spelling_faults(asked(context), named_project(context)),
+        *missing_target_faults(context),
+    ]
+    if not context.runner.runs_programs:
+        named = asked(context).reading.targets
+        faults += [
+            _unverified(str(t)) for t in named if t.processor[0] == "g" and not processor(str(t))
+        ]
+    return Outcome("" if faults else ", ".join(targets), faults, {"targets": list(targets)})
+
+
+def _unverified(target: str) -> Finding:
+    return finding(
+        "targets.unsupported",
+        f"{target} is not a GPU that the doctor knows, and a saved machine has no compiler to ask.",
+        severity="warning",
+        subject=target,
+        fix=Fix("Check the spelling, or run the doctor where the compiler is."),
+    )
+
+
+def check_project(context: Context) -> Outcome:
+    project = named_project(context)
+    if project not in ("ck", None):
+        raise Skip("only Composable Kernel limits its targets")
+    if not requested_targets(context) or not (project or asked(context).origin):
+        raise Skip("no target is named")
+    faults = list(ck_faults(context, "warning" if project else "info"))
+    return Outcome("" if faults else "Composable Kernel supports them together", faults)
+
+
+def check_compiler(context: Context) -> Outcome:
+    from doctor.checks.targets.compiler_support import refusal_finding, refusals
+
+    if not requested_targets(context):
+        raise Skip("no target to ask about")
+    if (refused := refusals(context)) is None:
+        raise Skip("no HIP compiler to ask")
+    faults = [refusal_finding(context, target, line) for target, line in refused.items()]
+    return Outcome("" if faults else f"takes {', '.join(usable_targets(context))}", faults)
+
+
+CHECKS = (
+    Check("targets.list", check_list, runs_programs=False),
+    Check("targets.project", check_project, runs_programs=False),
+    Check("targets.compiler", check_compiler, after=("cxx.compiler",)),
+)

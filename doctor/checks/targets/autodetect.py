@@ -1,0 +1,84 @@
+"""What a build does when no target reaches it."""
+
+from collections.abc import Iterator
+
+from doctor.checks.targets.ck import has_no_default_targets
+from doctor.cmake.gpu_targets import (
+    FLAG,
+    asked,
+    given_options,
+    ignored_options,
+    named_project,
+    requested_targets,
+    source_tree,
+)
+from doctor.core.causes import finding
+from doctor.core.check import Context, Skip
+from doctor.core.model import Finding, Fix, Severity
+from doctor.fixes.advice import options
+from doctor.gpu.survey import all_gpus, machine_is_described, usable_gpus
+from doctor.targets.typed import read_targets
+
+
+def missing_target_faults(context: Context) -> Iterator[Finding]:
+    request = asked(context)
+    if not request.origin and (ignored := ignored_options(context)):
+        yield _ignored(context, ignored[0])
+    elif request.reading.native and not usable_gpus(context):
+        _require_knowledge(context)
+        summary = "The target `native` stands for this machine's GPUs, and none can be used."
+        yield finding("targets.autodetect", summary, fix=_name_them(context))
+    elif not request.origin and not usable_gpus(context):
+        _require_knowledge(context)
+        severity, outcome = _outcome(context)
+        summary = f"No GPU target is given and there is no GPU to detect, so {outcome}."
+        yield finding("targets.autodetect", summary, severity=severity, fix=_name_them(context))
+    elif not request.origin and named_project(context) == "ck":
+        severity, outcome = _outcome(context)
+        defines = {"GPU_TARGETS": ";".join(requested_targets(context))}
+        yield finding(
+            "targets.autodetect",
+            f"No GPU target is given, and this machine's is not looked at: {outcome}.",
+            severity="warning" if severity == "error" else "info",
+            fix=Fix(f"To build for this machine alone, configure with {options(defines)}."),
+        )
+
+
+def _require_knowledge(context: Context) -> None:
+    if not machine_is_described(context):
+        raise Skip("the saved machine does not say whether it has a GPU")
+
+
+def _outcome(context: Context) -> tuple[Severity, str]:
+    if named_project(context) != "ck":
+        return "warning", "the compiler builds for a default GPU such as gfx906, without a word"
+    if (tree := source_tree(context)) and has_no_default_targets(tree.root, _hip_version(context)):
+        return "error", "Composable Kernel has no default list for this HIP, and builds for no GPU"
+    return "warning", "Composable Kernel builds for its whole default list, which takes far longer"
+
+
+def _hip_version(context: Context) -> tuple[int, ...]:
+    from doctor.core.probe import numbers
+    from doctor.toolchain import toolchain
+
+    found = toolchain(context)
+    return numbers(found.hip_version or "") if found else ()
+
+
+def _name_them(context: Context) -> Fix:
+    fitted = dict.fromkeys(gpu.target for gpu in all_gpus(context) if gpu.target)
+    example = options({"GPU_TARGETS": ";".join(fitted) or "gfx942"})
+    return Fix(f"Name the GPUs that will run the code, with {FLAG} here or as in {example}.")
+
+
+def _ignored(context: Context, option: str) -> Finding:
+    meant = read_targets(given_options(context)[option])
+    defines = {"GPU_TARGETS": ";".join(map(str, meant.targets))}
+    fix = Fix(f"Configure with {options(defines)} instead.", defines=defines)
+    return finding(
+        "targets.autodetect",
+        f"This project ignores {option}, so the build gets no target and takes its default.",
+        severity="warning",
+        subject=option,
+        fix=fix if meant.targets and not meant.mistakes else Fix("Use GPU_TARGETS instead."),
+    )

@@ -1,0 +1,84 @@
+"""Which of the requested targets the real compiler takes."""
+
+import re
+from collections.abc import Sequence
+
+from doctor.cmake.gpu_targets import asked, named_project, requested_targets
+from doctor.core.causes import finding
+from doctor.core.check import Context, once
+from doctor.core.model import Finding, Fix
+from doctor.core.probe import ask, error_line
+from doctor.targets.table import processor
+from doctor.targets.typed import nearest_processor
+from doctor.toolchain import toolchain
+
+_BARE = ("-nogpulib", "-nogpuinc")
+_CODE_OBJECT_6 = "-mcode-object-version=6"
+
+
+@once
+def refusals(context: Context) -> dict[str, str] | None:
+    """The compiler's words for each target that it refuses. None if there is none to ask."""
+    found = toolchain(context)
+    if not found or not found.hip_command:
+        return None
+    refused: dict[str, str] = {}
+    remaining = list(requested_targets(context))
+    # One run of the driver judges them all, though some versions stop at the first bad one.
+    while remaining and (more := _ask_driver(context, found.hip_command, remaining)):
+        refused |= more
+        remaining = [target for target in remaining if target not in more]
+    for target in remaining:
+        if "generic" in target and (line := _ask_backend(context, found.hip_command, target)):
+            refused[target] = line
+    return refused
+
+
+def _ask_driver(context: Context, command: Sequence[str], targets: list[str]) -> dict[str, str]:
+    flags = [f"--offload-arch={target}" for target in targets]
+    output = ask(context, [*command, *flags, "-ccc-print-phases", "-c", *_BARE, "/dev/null"]).output
+    refusal = r"(?m)^.*(?:invalid target ID|unsupported \w+ gpu architecture:?) '?([^'\s;]+)'?"
+    return {match[1]: match[0] for match in re.finditer(refusal, output) if match[1] in targets}
+
+
+def _ask_backend(context: Context, command: Sequence[str], target: str) -> str:
+    """Only code generation notices that a generic target needs a newer code object version."""
+    flags = [f"--offload-arch={target}", "--cuda-device-only", "-S", "-o", "-"]
+    source = context.runner.scratch / "generic-target.hip"
+    source.write_text("__attribute__((device, used)) void nothing() {}\n")
+    done = ask(context, [*command, *flags, *_BARE, source])
+    stated = not done.ok and "code object version" in done.stderr
+    return error_line(context, done.stderr, "code object version") if stated else ""
+
+
+def refusal_finding(context: Context, target: str, line: str) -> Finding:
+    found = toolchain(context)
+    clang = (found.clang_major if found else None) or 0
+    compiler = f"clang {clang}" if clang else "The compiler"
+    named = target in map(str, asked(context).reading.targets)
+    summary = f"{compiler} cannot build for {target}"
+    if not named:
+        summary += ", a GPU of this machine"
+    if named_project(context) == "ck":
+        summary += "; Composable Kernel drops such a target in silence"
+    return finding(
+        "targets.unsupported",
+        f"{summary}.",
+        severity="error" if named else "warning",
+        subject=target,
+        evidence=[line],
+        fix=Fix(_advice(target, line, clang)),
+    )
+
+
+def _advice(target: str, line: str, clang: int) -> str:
+    if "code object version" in line:
+        return f"Add {_CODE_OBJECT_6} to CMAKE_CXX_FLAGS, or name the GPUs one by one."
+    entry = processor(target)
+    if entry is None:
+        guess = nearest_processor(target.partition(":")[0])
+        return f"{f'Did you mean {guess}? ' if guess else ''}A new GPU needs a newer ROCm."
+    if entry.retired and clang > entry.clang:
+        return f"{entry.name} was a pre-release GPU, since dropped. Leave it out, or use gfx942."
+    needed = f" (clang {entry.clang} or later)" if entry.clang > clang else ""
+    return f"Use a newer ROCm{needed}, or leave {target} out."

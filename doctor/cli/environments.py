@@ -1,0 +1,98 @@
+"""Opening `--env`, `--image` and `--rootfs`, with the folders and variables that they need."""
+
+import argparse
+import os
+import re
+import sys
+from pathlib import Path
+
+from doctor.checkout import locate
+from envs.build.opening import open_environment, open_image
+from envs.catalog.definition import Environment, environments, project_extras
+from envs.runners.base import Mount, Runner, Variables
+from envs.runners.bubblewrap import RootfsRunner
+from envs.support.configfile import find_config, open_config
+from envs.support.errors import UsageError, unknown
+from envs.support.redaction import safe
+
+_BUILD_VARIABLES = (
+    *("CC", "CXX", "CXXFLAGS", "LDFLAGS", "CMAKE_PREFIX_PATH", "CMAKE_BUILD_PARALLEL_LEVEL"),
+    *("ROCM_PATH", "TMPDIR", "TMP", "TEMP", "TEMPDIR", "CUDA_VISIBLE_DEVICES"),
+)
+_STEP = r"(?m)^(?:Building |Waiting |Pulling |Importing |I: (?!running)|STEP |Step |#\d+ \[).*"
+_RUNTIME_PREFIXES = ("HSA_", "HIP_", "ROCR_", "MIOPEN_")
+
+
+def named_environment(args: argparse.Namespace) -> Environment:
+    path = find_config(args.config, getattr(args, "source", None))
+    known = environments(open_config(path).table("env"), path.parent) if path else environments()
+    if (folded := args.env.strip().lower()) not in known:
+        raise unknown("environment", args.env, known)
+    return known[folded]
+
+
+def open_isolated(args: argparse.Namespace, changes: Variables, *, writable: bool) -> Runner:
+    source, build_dir = getattr(args, "source", None), getattr(args, "build_dir", None)
+    project = getattr(args, "project", None)
+    for folder in (*args.mount, *filter(None, [args.rootfs])):
+        if not folder.is_dir():
+            raise UsageError(f"{folder} is not a folder")
+    folders = [build_dir] if build_dir and build_dir.is_dir() else []
+    if source:
+        location = locate(source.resolve(), project)
+        folders.append(location.top)
+        project = location.project
+    mounts = [Mount(folder.resolve(), writable) for folder in folders]
+    mounts += [*(Mount(folder.resolve()) for folder in args.mount), *_temp_folder(changes)]
+    variables = {**_inherited(args.rootfs, mounts), **changes}
+    gpu = os.path.exists("/dev/kfd")
+    if args.rootfs:
+        root = args.rootfs.resolve()
+        return RootfsRunner(
+            root, mounts=mounts, variables=variables, gpu=gpu, writable=writable, network=writable
+        )
+    if args.image:
+        return open_image(
+            args.image, mounts=mounts, variables=variables, engine=args.engine, gpu=gpu
+        )
+    environment = named_environment(args)
+    return open_environment(
+        environment,
+        mounts=mounts,
+        variables=changes if environment.is_host else variables,
+        engine=args.engine,
+        rocm_version=args.rocm_version,
+        extras=project_extras(environment, project) if source and project else (),
+        gpu=gpu,
+        on_output=_show_progress,
+    )
+
+
+def _temp_folder(changes: Variables) -> list[Mount]:
+    """A TMPDIR of this machine's goes along, as a batch job's scratch space would."""
+    folder = Path(changes.get("TMPDIR", os.environ.get("TMPDIR")) or "")
+    own = folder.is_absolute() and len(folder.parts) > 2 and not folder.is_relative_to("/usr")
+    return [Mount(folder, writable=True)] if own and folder.is_dir() else []
+
+
+def _inherited(rootfs: Path | None, mounts: list[Mount]) -> dict[str, str]:
+    """The caller's build variables, but for those that name a place only this machine has."""
+
+    def stays_behind(path: str) -> bool:
+        if not os.path.isabs(path) or not os.path.exists(path):
+            return False
+        mounted = any(Path(path).is_relative_to(mount.path) for mount in mounts)
+        return not mounted and not (rootfs and os.path.lexists(f"{rootfs}{path}"))
+
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name in _BUILD_VARIABLES or name.startswith(_RUNTIME_PREFIXES)
+        if not any(map(stays_behind, value.split(":")))
+    }
+
+
+def _show_progress(chunk: bytes) -> None:
+    """The steps of an environment's build. If one fails, the error quotes its own output."""
+    for step in re.findall(_STEP, chunk.decode(errors="replace")):
+        print(safe(step)[:100], file=sys.stderr, flush=True)

@@ -1,0 +1,106 @@
+"""The targets that a build asks for, from whichever option CMake will heed."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING, NamedTuple
+
+from doctor.core.check import Context, once
+from doctor.gpu.survey import usable_gpus
+from doctor.targets.typed import CMAKE_OPTIONS, Reading, read_targets
+
+if TYPE_CHECKING:
+    from doctor.checkout import Checkout
+
+FLAG = "--gpu-targets"
+_OWN_LISTS = ("all", "default")
+
+
+class Asked(NamedTuple):
+    origin: str
+    """`--gpu-targets`, a CMake option or a variable. Empty if nothing names a target."""
+    text: str
+    reading: Reading
+
+    @property
+    def option(self) -> str:
+        """The CMake option through which the list reaches the build."""
+        return self.origin if self.origin in CMAKE_OPTIONS else "GPU_TARGETS"
+
+
+def source_tree(context: Context) -> Checkout | None:
+    if not context.request.source:
+        return None
+    from doctor.checkout import checkout
+
+    return checkout(context)
+
+
+def named_project(context: Context) -> str | None:
+    tree = source_tree(context)
+    return tree.project if tree else context.request.project
+
+
+def has_gpu_archs(context: Context) -> bool:
+    """With no tree to ask, Composable Kernel is taken to be a current one."""
+    tree = source_tree(context)
+    return tree.has("GPU_ARCHS") if tree else context.request.project in ("ck", None)
+
+
+def _is_heeded(context: Context, option: str) -> bool:
+    project = named_project(context)
+    if option == "GPU_ARCHS":
+        return project == "cmake" or has_gpu_archs(context)
+    if option == "AMDGPU_TARGETS":
+        return project != "ck" or not (has_gpu_archs(context) or _overwrites(context, option))
+    return option == "GPU_TARGETS" or project in ("cmake", None)
+
+
+def _overwrites(context: Context, option: str) -> bool:
+    scripts = tree.files.scripts.values() if (tree := source_tree(context)) else ()
+    return any(re.search(rf"set\({option}\s[^)]*FORCE", text) for text in scripts)
+
+
+def given_options(context: Context) -> dict[str, str]:
+    """The target options among the -D, with their values as CMake stores them."""
+    values = {name: context.request.defines.get(name, "").rstrip() for name in CMAKE_OPTIONS}
+    return {
+        name: re.sub(r"^'(.*)'$", r"\1", value)
+        for name, value in values.items()
+        if value.upper() not in ("", "OFF")
+    }
+
+
+def ignored_options(context: Context) -> list[str]:
+    return [name for name in given_options(context) if not _is_heeded(context, name)]
+
+
+@once
+def asked(context: Context) -> Asked:
+    heeded = {
+        name: value for name, value in given_options(context).items() if _is_heeded(context, name)
+    }
+    environ = context.runner.environ
+    flags = context.request.defines.get("CMAKE_CXX_FLAGS", environ.get("CXXFLAGS", ""))
+    sources = {
+        **{name: heeded.pop(name, "") for name in CMAKE_OPTIONS[:2]},
+        FLAG: context.request.gpu_targets,
+        **heeded,
+        "CXXFLAGS": ",".join(re.findall(r"--offload-arch=(\S+)", flags)),
+    }
+    for origin, text in sources.items():
+        if origin != FLAG and text in _OWN_LISTS and named_project(context) == "cmake":
+            return Asked(origin, "", Reading((), ()))  # other ROCm libraries expand these words
+        if any(reading := read_targets(text)):
+            return Asked(origin, text, reading)
+    return Asked("", "", Reading((), ()))
+
+
+@once
+def requested_targets(context: Context) -> tuple[str, ...]:
+    """Canonical ids of what the user names or, failing that, of the GPUs that a build detects."""
+    request = asked(context)
+    targets = [str(target) for target in request.reading.targets]
+    if request.reading.native or not request.origin:
+        targets += [gpu.target for gpu in usable_gpus(context)]
+    return tuple(dict.fromkeys(targets))

@@ -1,0 +1,57 @@
+"""Running small programs that do what the build will do."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from doctor.core.check import Context
+from envs.runners.base import Variables
+from envs.support.process import Completed
+
+SOURCES = Path(__file__).parents[1] / "data" / "probes"
+QUESTION_SECONDS = 20
+
+
+def probe(
+    context: Context,
+    argv: Sequence[str | Path],
+    *,
+    variables: Variables | None = None,
+    timeout: float | None = None,
+) -> Completed:
+    """Run in English and with a sound temp folder, so that a bad one hides no other fault."""
+    scratch = context.runner.scratch
+    timeout = min(timeout or context.request.deadline, context.request.deadline)
+    settings = {"TMPDIR": str(scratch), "LC_ALL": "C", "CCACHE_DISABLE": "1", **(variables or {})}
+    done = context.runner.run(argv, variables=settings, cwd=scratch, timeout=timeout)
+    if done.timed_out:
+        raise TimeoutError(f"{argv[0]} gave no answer within {timeout:g} s")
+    return done
+
+
+def ask(
+    context: Context, argv: Sequence[str | Path], variables: Variables | None = None
+) -> Completed:
+    """A probe that a working program answers at once, such as `--version`."""
+    return probe(context, argv, variables=variables, timeout=QUESTION_SECONDS)
+
+
+def place_source(context: Context, name: str, label: str = "") -> Path:
+    """Put one of the shipped probe sources where the runner can read it."""
+    path = context.runner.scratch / (f"{label}-{name}" if label else name)
+    path.write_bytes((SOURCES / name).read_bytes())
+    return path
+
+
+def error_line(context: Context, output: str, pattern: str = "") -> str:
+    """The line of a tool's output that best states its failure."""
+    lines = [line.strip() for line in output.splitlines() if line.strip()]
+    for wanted in filter(None, (pattern, r"cannot find|undefined (ref|sym)", r"(?i)error|fatal")):
+        if stated := next((line for line in lines if re.search(wanted, line)), None):
+            return stated.replace(f"{context.runner.scratch}/", "")
+    return lines[-1] if lines else ""
+
+
+def numbers(version: str) -> tuple[int, ...]:
+    """The numbers in a version or a versioned name, for comparing and sorting."""
+    return tuple(int(part) for part in re.findall(r"\d+", version))

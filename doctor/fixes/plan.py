@@ -1,0 +1,55 @@
+"""One plan for all findings, and carrying it out."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from doctor.core.model import Finding
+from doctor.fixes.advice import exports, without_sudo
+from envs.catalog.packages import merge_commands, succeeded
+from envs.runners.base import Runner
+
+
+@dataclass(frozen=True)
+class Plan:
+    commands: tuple[str, ...]
+    """These change the machine."""
+    variables: dict[str, str | None]
+    defines: dict[str, str]
+    by_hand: tuple[Finding, ...]
+
+    def followed_by(self, other: "Plan") -> "Plan":
+        commands = tuple(dict.fromkeys((*self.commands, *other.commands)))
+        variables, defines = self.variables | other.variables, self.defines | other.defines
+        return Plan(commands, variables, defines, other.by_hand)
+
+
+def make_plan(findings: Sequence[Finding]) -> Plan:
+    commands: list[str] = []
+    variables: dict[str, str | None] = {}
+    defines: dict[str, str] = {}
+    by_hand = []
+    for found in findings:
+        fix = found.fix
+        if found.severity == "info":
+            continue
+        if fix.manual or not (fix.commands or fix.defines or fix.without):
+            by_hand.append(found)
+            continue
+        commands += [text for text in fix.commands if text not in exports(fix.variables)]
+        variables |= fix.variables
+        # Giving up a feature is the last resort, for when nothing here can supply it.
+        defines |= fix.defines if fix.commands or fix.defines else fix.without
+    return Plan(merge_commands(commands), variables, defines, tuple(by_hand))
+
+
+def run_command(runner: Runner, command: str) -> bool:
+    """Run on this terminal, so that sudo can ask for a password. Output goes to stderr."""
+    if runner.is_root:  # as an ordinary user is, in their own root filesystem
+        command = without_sudo(command)
+    launch = runner.launch(["/bin/sh", "-c", command], {"TMPDIR": str(runner.scratch)}, None)
+    code = subprocess.call(
+        launch.argv, env=launch.environ, cwd=launch.cwd, stdin=subprocess.DEVNULL, stdout=sys.stderr
+    )
+    return succeeded(command, code)

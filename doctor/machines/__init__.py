@@ -1,0 +1,1 @@
+"""Working with the saved description of another machine."""

@@ -1,0 +1,1 @@
+"""Turning an environment's definition into something that can be run."""

@@ -1,0 +1,66 @@
+"""What has been built on this machine, and which of it no definition asks for any more."""
+
+import contextlib
+from dataclasses import dataclass
+
+from envs.build import images, storage
+from envs.build.opening import environment_key
+from envs.catalog.definition import Environment, project_extras
+from envs.runners.engines import Engine, probe
+from envs.support.errors import InfrastructureError, UsageError
+
+
+@dataclass(frozen=True)
+class Built:
+    key: str
+    """Ends in .partial-… for what an interrupted build left."""
+    place: str
+    """The name of its folder in the cache, or of its image."""
+    engine: Engine | None = None
+
+    @property
+    def kind(self) -> str:
+        if self.engine:
+            return self.engine.name
+        if ".partial-" in self.place:
+            return "unfinished"
+        return "apptainer" if ".sif" in self.place else "root filesystem"
+
+    def remove(self) -> bool:
+        """False if it is in use."""
+        if self.engine:
+            return self.engine.query("rmi", self.place, timeout=600).ok
+        return storage.discard(self.place)
+
+
+def everything_built() -> list[Built]:
+    found = [Built(name.removesuffix(".sif"), name) for name in storage.stored_names()]
+    engines: dict[str, Engine] = {}
+    for name in ("podman", "docker"):
+        with contextlib.suppress(InfrastructureError):
+            engine = probe(name)
+            engines.setdefault(engine.name, engine)
+    for engine in engines.values():
+        found += [Built(key, images.image_name(key), engine) for key in images.built_keys(engine)]
+    return found
+
+
+def current_keys(environment: Environment) -> set[str]:
+    """Its keys as it is defined now: for each project, and each way that it has been asked for."""
+    profile = environment.profile
+    projects = {*profile.get("project_needs", ()), *profile.get("project_options", ())}
+    ways: list[tuple[str | None, tuple[str, ...]]] = [
+        (None, ()),
+        *((None, project_extras(environment, project)) for project in projects),
+    ]
+    ways += [(version, extras) for _, version, extras in storage.origins(environment.name)]
+    keys = set()
+    for version, extras in ways:
+        with contextlib.suppress(UsageError):
+            keys.add(environment_key(environment, version, extras))
+    return keys
+
+
+def every_key(environment: Environment) -> set[str]:
+    """Also those of its earlier definitions."""
+    return current_keys(environment) | {key for key, _, _ in storage.origins(environment.name)}

@@ -1,0 +1,125 @@
+"""Running the long commands that build an environment: logged, and one at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from envs.support.errors import InfrastructureError
+from envs.support.paths import cache_dir
+from envs.support.process import Children, Launch
+from envs.support.redaction import MASK, safe
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+OnOutput = Callable[[bytes], None]
+
+_KEPT_LINES = 400
+_CAUSE = re.compile(
+    r"(?i)^(#\d+ [\d.]+ )?(E:|Err:|error\b|fatal\b|dpkg: error|problem:)"
+    r"|no match for|no provider of|: (Depends|Conflicts|Breaks):|NO_PUBKEY|Missing key"
+    r"|No space left|connection refused|could not resolve|no such host"
+)
+# These only repeat that a step failed.
+_ECHO = re.compile(
+    r"^E: (setup failed|mmdebstrap failed)|building at STEP|failed to solve: process"
+)
+
+
+def environments_dir() -> Path:
+    return cache_dir() / "environments"
+
+
+def build_lock(key: str) -> BaseFileLock:
+    from filelock import FileLock
+
+    environments_dir().mkdir(parents=True, exist_ok=True)
+    return FileLock(environments_dir() / f"{key}.lock")
+
+
+def try_lock(lock: BaseFileLock) -> bool:
+    with contextlib.suppress(TimeoutError):
+        lock.acquire(timeout=0)
+    return lock.is_locked
+
+
+class BuildFailed(InfrastructureError):
+    def __init__(self, message: str, output: str) -> None:
+        super().__init__(message)
+        self.output = output
+
+
+class Build:
+    """The making of one thing, such as an image, from one or more commands."""
+
+    def __init__(self, name: str, on_output: OnOutput | None = None) -> None:
+        self.name = name
+        self._on_output = on_output
+        self._secrets: list[str] = []
+
+    def say(self, text: str) -> None:
+        if self._on_output:
+            self._on_output(f"{text}\n".encode())
+        else:
+            print(text, file=sys.stderr, flush=True)
+
+    def mask(self, secrets: Iterable[str]) -> None:
+        self._secrets += secrets
+
+    @contextlib.contextmanager
+    def exclusively(self, key: str) -> Iterator[None]:
+        """Wait for any other thread or process that is making `key`."""
+        lock = build_lock(key)
+        while not try_lock(lock):
+            self.say(f"Waiting for another build of {self.name}.")
+            # In a process, which an interrupt can stop as it stops any other step.
+            self.run(["flock", lock.lock_file, "true"])
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def run(
+        self,
+        argv: Sequence[str | Path],
+        variables: Mapping[str, str] | None = None,
+        *,
+        action: str | None = None,
+        hint: str | None = None,
+    ) -> None:
+        """Run a command to its end, or raise BuildFailed with the lines that say why not."""
+        tail: deque[str] = deque(maxlen=_KEPT_LINES)
+        pending = bytearray()
+
+        def receive(chunk: bytes) -> None:
+            # Whole lines only, or a secret could be split between two chunks.
+            lines, newline, pending[:] = (pending + chunk).replace(b"\r", b"\n").rpartition(b"\n")
+            text = self._cleaned((lines + newline).decode(errors="replace"))
+            tail.extend(filter(None, map(str.strip, text.splitlines())))
+            if self._on_output and text.strip():
+                self._on_output(text.encode())
+
+        launch = Launch(list(map(str, argv)), {**os.environ, "LC_ALL": "C", **(variables or {})})
+        done = Children().run(launch, on_output=receive)
+        receive(b"\n")
+        if not done.ok:
+            lines = [f"cannot {action or f'build {self.name}'}:", *_causes(list(tail)), hint]
+            raise BuildFailed("\n  ".join(filter(None, lines)), "\n".join(tail))
+
+    def _cleaned(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, MASK)
+        return safe(text)
+
+
+def _causes(lines: Sequence[str]) -> list[str]:
+    telling = (line for line in lines if _CAUSE.search(line) and not _ECHO.search(line))
+    causes = list(dict.fromkeys(telling))
+    return [line[:400] for line in causes[:4] or lines[-4:]]

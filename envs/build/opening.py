@@ -1,0 +1,202 @@
+"""From an environment's definition to a runner inside it, building what is not cached."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from envs.build import storage
+from envs.build.logged_commands import Build, OnOutput
+from envs.build.setup_steps import Recipe, recipe_for
+from envs.catalog.definition import HOST, Environment, image_reference, require_supported
+from envs.runners.base import Mount, Runner, Variables
+from envs.runners.bubblewrap import RootfsRunner, bubblewrap
+from envs.runners.engines import ENGINES, Engine, first_working, probe
+from envs.runners.host import HostRunner
+from envs.runners.passthrough import configured_proxies
+from envs.support.errors import InfrastructureError, UsageError, unknown
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """An environment that is ready to start."""
+
+    engine: Engine | None
+    """None for bubblewrap."""
+    image: Path | str
+    """A root filesystem or an image file, or the name of an image that the engine has."""
+
+
+def environment_key(
+    environment: Environment, rocm_version: str | None = None, extras: Sequence[str] = ()
+) -> str:
+    """A name, fit for a folder, that changes whenever what is installed there would."""
+    return HOST if environment.is_host else recipe_for(environment, rocm_version, extras).key
+
+
+def open_environment(
+    environment: Environment,
+    *,
+    mounts: Iterable[Mount] = (),
+    variables: Variables | None = None,
+    engine: str = "auto",
+    rocm_version: str | None = None,
+    extras: Sequence[str] = (),
+    gpu: bool = False,
+    network: bool = False,
+    on_output: OnOutput | None = None,
+) -> Runner:
+    """Build it on first use. Mounts have to exist by now, or they are left out."""
+    variables = {**environment.variables, **(variables or {})}
+    if environment.is_host:
+        require_supported(environment, rocm_version)
+        return HostRunner(variables)
+    if network:
+        variables = {**configured_proxies(environment.profile), **variables}
+    ready = prepare(
+        environment, engine=engine, rocm_version=rocm_version, extras=extras, on_output=on_output
+    )
+    with contextlib.ExitStack() as held:
+        if isinstance(ready.image, Path) and storage.holds(ready.image):
+            held.enter_context(storage.in_use(ready.image.parent))
+        runner = _runner_class(ready)(
+            label=environment.name, mounts=mounts, variables=variables, gpu=gpu, network=network
+        )
+        runner.held.push(held.pop_all())
+    return runner
+
+
+def open_image(
+    ref: str,
+    *,
+    mounts: Iterable[Mount] = (),
+    variables: Variables | None = None,
+    engine: str = "auto",
+    gpu: bool = False,
+) -> Runner:
+    """`ref` is an image's name, or the path of an Apptainer image file."""
+    environment = Environment(ref, {"image": image_reference(ref, Path.cwd())})
+    return open_environment(environment, mounts=mounts, variables=variables, engine=engine, gpu=gpu)
+
+
+def _runner_class(ready: Prepared) -> Callable[..., Runner]:
+    if ready.engine is None:
+        return partial(RootfsRunner, Path(ready.image))
+    if isinstance(ready.image, Path):
+        from envs.runners.apptainer import ApptainerRunner
+
+        return partial(ApptainerRunner, ready.engine, ready.image)
+    from envs.runners.container import ContainerRunner
+
+    return partial(ContainerRunner, ready.engine, ready.image)
+
+
+def prepare(
+    environment: Environment,
+    *,
+    engine: str = "auto",
+    rocm_version: str | None = None,
+    extras: Sequence[str] = (),
+    on_output: OnOutput | None = None,
+) -> Prepared:
+    """Choose the engine, and build or pull what it needs."""
+    if engine not in ENGINES:
+        raise unknown("engine", engine, ENGINES)
+    require_supported(environment, rocm_version)
+    build = Build(environment.name, on_output)
+    recipe = recipe_for(environment, rocm_version, extras)
+    if environment.is_ready_made:
+        return _ready_made(recipe, _container_engine(environment, engine), build)
+    chosen = _choose(recipe, engine)
+    storage.remember(recipe.key, environment.name, rocm_version, extras)
+    if chosen is None:
+        return Prepared(None, _root(recipe, build))
+    root = partial(_root, recipe, build) if _comes_from_root(recipe) else None
+    if chosen.name == "apptainer":
+        from envs.runners.apptainer import build_image
+
+        return Prepared(chosen, root() if root else build_image(chosen, recipe, build))
+    from envs.build import images
+
+    return Prepared(chosen, images.obtain(chosen, recipe, build, root))
+
+
+def root_filesystem(
+    environment: Environment,
+    *,
+    rocm_version: str | None = None,
+    extras: Sequence[str] = (),
+    on_output: OnOutput | None = None,
+) -> Path:
+    """The folder of an embedded environment. Nothing may be written there."""
+    if not environment.is_embedded:
+        raise UsageError(f"{environment.name} is not a Debian root filesystem")
+    return _root(recipe_for(environment, rocm_version, extras), Build(environment.name, on_output))
+
+
+def _root(recipe: Recipe, build: Build) -> Path:
+    def make(folder: Path) -> None:
+        from envs.build.mmdebstrap import Bootstrap, require_tools
+
+        require_tools()
+        build.say(recipe.announcement)
+        Bootstrap(recipe, build).create(folder / "root")
+
+    return storage.obtain(recipe.key, build, make) / "root"
+
+
+def _comes_from_root(recipe: Recipe) -> bool:
+    """Importing needs no registry, and gives every engine the very same files."""
+    from envs.build.mmdebstrap import is_ready
+
+    environment = recipe.environment
+    own_mirror = "mirror" in environment.profile
+    return environment.is_embedded and bool(storage.find(recipe.key) or own_mirror or is_ready())
+
+
+def _container_engine(environment: Environment, name: str) -> Engine:
+    if (environment.image or "").endswith(".sif"):
+        if name not in ("auto", "apptainer"):
+            raise UsageError(f"{environment.image} is an image file, which only apptainer runs")
+        return probe("apptainer")
+    if name == "bubblewrap":
+        raise UsageError(
+            f"bubblewrap runs only the Debian environments. {environment.name} needs "
+            "--engine podman, docker or apptainer."
+        )
+    return first_working(environment.name) if name == "auto" else probe(name)
+
+
+def _choose(recipe: Recipe, name: str) -> Engine | None:
+    """None stands for bubblewrap, which is the first choice wherever it can serve."""
+    environment = recipe.environment
+    if not environment.is_embedded or name not in ("auto", "bubblewrap"):
+        return _container_engine(environment, name)
+    try:
+        bubblewrap()
+        if not storage.find(recipe.key):
+            from envs.build.mmdebstrap import require_tools
+
+            require_tools()
+    except InfrastructureError as error:
+        if name == "bubblewrap":
+            raise
+        return first_working(environment.name, str(error))
+    return None
+
+
+def _ready_made(recipe: Recipe, engine: Engine, build: Build) -> Prepared:
+    from envs.build import images
+    from envs.runners import apptainer
+
+    ref, proxies = recipe.image, configured_proxies(recipe.environment.profile)
+    if engine.name != "apptainer":
+        return Prepared(engine, images.fetch(engine, ref, build, proxies))
+    if not ref.endswith(".sif"):
+        return Prepared(engine, apptainer.fetch_image(engine, ref, recipe.key, build, proxies))
+    if not Path(ref).is_file():
+        raise UsageError(f"{ref}: no such image file")
+    return Prepared(engine, Path(ref))

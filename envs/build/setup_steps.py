@@ -1,0 +1,126 @@
+"""The steps that turn a bare distro into an environment, whichever engine carries them out."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from envs.catalog import amd
+from envs.catalog.definition import Environment
+from envs.catalog.packages import NEEDS, Installation, resolve
+from envs.catalog.profiles import Profile, load_data
+from envs.runners.passthrough import SYSTEM_PATH
+from envs.support.errors import UsageError, unknown
+
+Step = tuple[str, ...]
+"""Shell commands that make one layer. The first to fail ends the build."""
+PRELUDE = ("set -e", "export DEBIAN_FRONTEND=noninteractive")
+_REPOSITORY_FILES = (
+    "/etc/apt/sources.list /etc/apt/sources.list.d/* /etc/yum.repos.d/* /etc/zypp/repos.d/*"
+)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    environment: Environment
+    image: str
+    steps: tuple[Step, ...]
+    variables: Mapping[str, str]
+    """Set in the image itself."""
+    unavailable: tuple[str, ...]
+    """Needs that were asked for and that the distro has no package of."""
+
+    @property
+    def announcement(self) -> str:
+        lacking = f" It has no package of: {', '.join(self.unavailable)}." * bool(self.unavailable)
+        return f"Building {self.environment.name}, which takes a few minutes, once.{lacking}"
+
+    @property
+    def key(self) -> str:
+        """Names what is built. Equal recipes share it, whatever their environments are called."""
+        profile = self.environment.profile
+        content = json.dumps([self.image, profile.get("mirror"), self.steps, self.variables])
+        return (
+            f"{profile.get('distro', 'image')}-{hashlib.sha256(content.encode()).hexdigest()[:12]}"
+        )
+
+
+def recipe_for(
+    environment: Environment, rocm_version: str | None = None, extras: Sequence[str] = ()
+) -> Recipe:
+    profile = environment.profile
+    if environment.is_ready_made:
+        return Recipe(environment, redirect(profile, profile["image"]), (), {}, ())
+    for need in extras:
+        if need not in NEEDS:
+            raise unknown("need", need, NEEDS)
+    values = {"sudo": ""}
+    variables = {}
+    if environment.chooses_rocm:
+        values["rocm"] = amd.parse_version(rocm_version or amd.default_version(profile))
+        variables = _rocm_variables(environment, values["rocm"])
+    needs = [need for need in profile["needs"] if need not in profile.get("without", ())]
+    base = resolve(profile, needs, values)
+    # Extras get a layer of their own, so that an engine can share the one below.
+    more = resolve(profile, sorted(set(extras).difference(needs)), values)
+    own = Installation(packages=tuple(profile.get("install", ())), then=profile.get("run", ()))
+    steps = (_step(profile, base), _step(profile, more, done=base.setup), _step(profile, own))
+    return Recipe(
+        environment,
+        redirect(profile, profile["image"]),
+        tuple(filter(None, steps)),
+        variables,
+        base.unavailable + more.unavailable,
+    )
+
+
+def _rocm_variables(environment: Environment, version: str) -> dict[str, str]:
+    release = amd.release(environment.profile, version)
+    if not release:
+        raise UsageError(f"AMD has no repository of ROCm {version} for {environment.name}")
+    return {"ROCM_PATH": release.root, "PATH": f"{release.root}/bin:{SYSTEM_PATH}"}
+
+
+def _step(profile: Profile, plan: Installation, done: Sequence[str] = ()) -> Step:
+    setup = [redirect(profile, command) for command in plan.setup if command not in done]
+    install = _lean_install(profile["manager"], sorted(plan.packages)) if plan.packages else []
+    # The image's own repositories are used by the set-up, which may in turn add more.
+    mirrors = _redirect_repositories(profile) if install else []
+    then = [redirect(profile, command) for command in plan.then]
+    return (*(mirrors if setup else ()), *setup, *mirrors, *install, *then)
+
+
+def _redirect_repositories(profile: Profile) -> list[str]:
+    """dnf's files name a list of mirrors, and keep the plain address in a comment."""
+    commands = []
+    for public, mirror in profile.get("mirrors", {}).items():
+        old, new = re.sub(r"[][.*^$\\|]", r"\\\g<0>", public), re.sub(r"[&\\|]", r"\\\g<0>", mirror)
+        edits = f"s|^# *baseurl=|baseurl=|; /^mirrorlist=/d; /^metalink=/d; s|{old}|{new}|g"
+        commands.append(
+            f'for file in {_REPOSITORY_FILES}; do if grep -qsF {shlex.quote(public)} "$file"; '
+            f'then sed -i {shlex.quote(edits)} "$file"; fi; done'
+        )
+    return commands
+
+
+def _lean_install(manager: str, packages: Sequence[str]) -> list[str]:
+    driver = load_data("managers")[manager]
+    install = " ".join([driver["install"], driver["lean"], shlex.join(packages)])
+    if codes := driver.get("tolerate"):
+        install += f" || case $? in {'|'.join(map(str, codes))}) ;; *) exit 1 ;; esac"
+    return [command for command in (driver.get("refresh"), install, driver["clean"]) if command]
+
+
+def redirect(profile: Profile, text: str) -> str:
+    """Point addresses at the user's mirrors."""
+    for public, mirror in profile.get("mirrors", {}).items():
+        text = text.replace(public, mirror)
+    return text
+
+
+def script(step: Step) -> str:
+    return "\n".join((*PRELUDE, *step))

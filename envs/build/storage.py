@@ -1,0 +1,110 @@
+"""Built environments on disk. One appears whole or not at all, and stays while it is in use."""
+
+import contextlib
+import fcntl
+import json
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from envs.build.logged_commands import Build, build_lock, environments_dir, try_lock
+from envs.support.datafile import read_json
+from envs.support.errors import UsageError
+from envs.support.paths import remove_tree
+from envs.support.table import Table
+
+FORMAT = 1
+_MARKER = "environment.json"
+_PARTIAL = ".partial-"
+_OWN_NAME = re.compile(r"[\w.-]+-[0-9a-f]{12}(\.(sif|podman|docker))?(\.partial-\w+)?")
+
+
+def find(key: str) -> Path | None:
+    folder = environments_dir() / key
+    return folder if (folder / _MARKER).is_file() else None
+
+
+def obtain(key: str, build: Build, make: Callable[[Path], None]) -> Path:
+    """The folder for `key`. If there is none yet, `make` fills a new one."""
+    if folder := find(key):
+        return folder
+    with build.exclusively(key):
+        if folder := find(key):
+            return folder
+        folder = environments_dir() / key
+        remove_tree(folder)
+        with partial_folder(key) as partial:
+            make(partial)
+            (partial / _MARKER).write_text(json.dumps({"format": FORMAT, "name": build.name}))
+            partial.chmod(folder.parent.stat().st_mode & 0o755)
+            partial.rename(folder)
+        return folder
+
+
+@contextlib.contextmanager
+def partial_folder(key: str) -> Iterator[Path]:
+    """Room for a build that holds the lock of `key`. What killed builds left there goes first."""
+    for leftover in environments_dir().glob(f"{key}{_PARTIAL}*"):
+        remove_tree(leftover)
+    partial = Path(tempfile.mkdtemp(prefix=key + _PARTIAL, dir=environments_dir()))
+    try:
+        yield partial
+    finally:
+        remove_tree(partial)
+
+
+@contextlib.contextmanager
+def in_use(folder: Path) -> Iterator[None]:
+    """Keep `discard` away from the folder."""
+    with (folder / _MARKER).open("rb") as marker:
+        with contextlib.suppress(OSError):  # some cluster file systems have no locks
+            fcntl.flock(marker, fcntl.LOCK_SH)
+        yield
+
+
+def stored_names() -> list[str]:
+    """The folders that the product has made here, finished or not."""
+    entries = environments_dir().glob("*")
+    folders = (path.name for path in entries if path.is_dir() and not path.is_symlink())
+    return sorted(name for name in folders if _OWN_NAME.fullmatch(name))
+
+
+def discard(name: str) -> bool:
+    """Remove one of `stored_names`, unless it is being built or used."""
+    folder, lock = environments_dir() / name, build_lock(name.partition(_PARTIAL)[0])
+    if not try_lock(lock):
+        return False
+    try:
+        # The marker goes first, so that a folder half removed never counts as built.
+        with contextlib.suppress(FileNotFoundError), (folder / _MARKER).open("r+b") as marker:
+            fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            (folder / _MARKER).unlink()
+        remove_tree(folder)
+    except BlockingIOError:
+        return False
+    finally:
+        lock.release()
+    return not folder.exists()
+
+
+def holds(path: Path) -> bool:
+    return path.parent.parent == environments_dir() and find(path.parent.name) is not None
+
+
+def remember(key: str, name: str, rocm_version: str | None, extras: Sequence[str]) -> None:
+    """Note what a key was made from, so that pruning can tell whether it is still current."""
+    note = environments_dir() / "origins" / name / f"{key}.json"
+    content = {"format": FORMAT, "rocm_version": rocm_version, "extras": list(extras)}
+    with contextlib.suppress(OSError):  # a shared cache may be read-only
+        if not note.exists():
+            note.parent.mkdir(parents=True, exist_ok=True)
+            note.write_text(json.dumps(content))
+
+
+def origins(name: str) -> Iterator[tuple[str, str | None, tuple[str, ...]]]:
+    """Each key that an environment has had, with the ROCm version and extras that gave it."""
+    for note in (environments_dir() / "origins" / name).glob("*.json"):
+        with contextlib.suppress(UsageError):
+            table = Table(read_json(note), str(note))
+            yield note.stem, table.optional("rocm_version", str), table.strings("extras")

@@ -1,0 +1,135 @@
+"""The environments that a cell can run in: the shipped ones, and the user's own."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from envs.catalog import amd
+from envs.catalog.distro import Distro, host_distro, named
+from envs.catalog.profiles import Profile, load_profile, profile_names, version_key
+from envs.support.errors import UsageError
+from envs.support.table import Table
+
+DEFAULT_ENVIRONMENT = "debian-13"
+HOST = "host"
+
+
+@dataclass(frozen=True)
+class Environment:
+    name: str
+    profile: Profile = field(repr=False, compare=False)
+    """Its data file, merged with those that it extends."""
+
+    @property
+    def about(self) -> str:
+        return str(self.profile.get("about", ""))
+
+    @property
+    def image(self) -> str | None:
+        """The image that it is built on or, if it `is_ready_made`, the image that it is."""
+        return self.profile.get("image")
+
+    @property
+    def is_host(self) -> bool:
+        return self.image is None
+
+    @property
+    def is_ready_made(self) -> bool:
+        return not self.is_host and "distro" not in self.profile
+
+    @property
+    def is_embedded(self) -> bool:
+        """Whether it can be built and run without a container engine."""
+        return bool(self.profile.get("suite"))
+
+    @property
+    def distro(self) -> Distro | None:
+        """None for a ready-made image, which has to be asked."""
+        if self.is_host:
+            return host_distro()
+        return None if self.is_ready_made else named(self.profile["distro"])
+
+    @property
+    def defines(self) -> dict[str, str]:
+        """The CMake options that a build there needs."""
+        return Table(dict(self.profile), self.name).mapping("defines")
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return Table(dict(self.profile), self.name).mapping("variables")
+
+    @property
+    def chooses_rocm(self) -> bool:
+        """Whether it installs from AMD's repositories, so that the ROCm version is a choice."""
+        return "amd" in self.profile
+
+    @property
+    def rocm_version(self) -> str | None:
+        """The ROCm that it has when none is asked for, if that is known."""
+        if self.chooses_rocm:
+            return amd.default_version(self.profile)
+        return self.profile.get("own_rocm")
+
+
+def environments(
+    user_tables: Table | None = None, base_dir: Path | None = None
+) -> Mapping[str, Environment]:
+    """By name. Paths in `user_tables`, the [env.NAME] tables, are relative to `base_dir`."""
+    shipped = {name: load_profile(name) for name in sorted(profile_names(), key=_natural)}
+    profiles: dict[str, Profile] = {HOST: {"about": "This machine, as it is"}}
+    profiles |= {name: profile for name, profile in shipped.items() if "image" in profile}
+    if user_tables and user_tables.raw:
+        from envs.catalog.user_environments import add_user_profiles
+
+        profiles = add_user_profiles(profiles, user_tables, base_dir or Path.cwd())
+    return {name: Environment(name, profile) for name, profile in profiles.items()}
+
+
+def _natural(name: str) -> list[str]:
+    return [part.zfill(4) if part.isdecimal() else part for part in name.split("-")]
+
+
+def image_reference(typed: str, base_dir: Path) -> str:
+    """An image's name, or the absolute path of an Apptainer image file."""
+    ref = typed.strip().removeprefix("docker://")
+    if ref.endswith(".sif"):
+        return str(base_dir / os.path.expanduser(ref))
+    if not re.fullmatch(r"[a-zA-Z0-9][\w.:/@+-]*", ref, re.ASCII):
+        raise UsageError(
+            f"{typed!r} is not an image name. One looks like rocm/dev-ubuntu-24.04:7.2"
+        )
+    return ref
+
+
+def project_extras(environment: Environment, project: str) -> tuple[str, ...]:
+    """The needs that only this project has, for the `extras` of `open_environment`."""
+    profile = environment.profile
+    options = profile.get("project_options", {}).get(project, ())
+    wanted = [need for need in options if need not in profile.get("without", ())]
+    return (*profile.get("project_needs", {}).get(project, ()), *wanted)
+
+
+def unsupported_reason(environment: Environment, rocm_version: str | None) -> str | None:
+    """Why the environment cannot have that ROCm. A malformed version raises UsageError."""
+    typed = rocm_version or environment.profile.get("rocm_version")
+    if not typed:
+        return None
+    version, name = amd.parse_version(typed), environment.name
+    if environment.chooses_rocm:
+        if amd.is_supported(environment.profile, version):
+            return None
+        spans = " or ".join(environment.profile["amd"]["supported"])
+        return f"AMD does not support ROCm {version} on {name} (supported: {spans})"
+    own = environment.rocm_version
+    if own and version_key(own)[:2] == version_key(version)[:2]:
+        return None
+    return f"{name} has {f'ROCm {own}' if own else 'its own ROCm'} and cannot be given {version}"
+
+
+def require_supported(environment: Environment, rocm_version: str | None) -> None:
+    if reason := unsupported_reason(environment, rocm_version):
+        raise UsageError(reason)

@@ -1,0 +1,106 @@
+"""Which distro this is, and which data file speaks for it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from envs.catalog.profiles import load_data, load_profile, profile_names, version_key
+from envs.support.errors import unknown
+
+_RELEASE = re.compile(r"(?P<id>.+?)(?:[-: ]?(?P<version>\d[\d.]*|sid))?")
+_REPRESENTATIVES = ("ubuntu-24.04", "rhel-9", "sles-15.7")
+# What a bare name most likely means, where that is not the newest release.
+_USUAL_RELEASE = {"debian": "13", "opensuse-leap": "15.6", "almalinux": "9"}
+_SPOKEN = {"alma": "almalinux", "leap": "opensuse-leap", "tumbleweed": "opensuse-tumbleweed"}
+_SPOKEN |= {"suse": "sles", "redhat": "rhel", "el": "rhel", "archlinux": "arch"}
+
+
+@dataclass(frozen=True)
+class Distro:
+    id: str
+    version: str
+    manager: str | None
+    profile: str | None = None
+    """The file in data/distros with its package names."""
+    exact: bool = True
+    """False when that file is for a relative or another release, so repositories may not fit."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.id}-{self.version}" if self.version else self.id
+
+
+def identify(os_release_text: str) -> Distro:
+    pairs = re.findall(r"^\s*(\w+)=(.*)$", os_release_text, re.MULTILINE)
+    fields = {name: value.strip().strip("\"'") for name, value in pairs}
+    distro_id, version = fields.get("ID", "linux").lower(), fields.get("VERSION_ID", "")
+    if distro_id == "debian" and not version and "sid" in fields.get("PRETTY_NAME", ""):
+        version = "sid"
+    like = fields.get("ID_LIKE", "").lower().split()
+    return _place(distro_id, version, like, fields.get("UBUNTU_CODENAME"))
+
+
+def host_distro() -> Distro:
+    import distro
+
+    return _place(distro.id(), distro.version(), distro.like().split())
+
+
+def named(name: str) -> Distro:
+    """The distro that a user means by "sles-15.7", "sles15sp7", "rhel-9" or "ubuntu"."""
+    typed = re.sub(r"[- ]?sp(\d)$", r".\1", name.strip().lower())
+    if match := _RELEASE.fullmatch(typed):
+        distro_id = _SPOKEN.get(match["id"], match["id"])
+        version = match["version"] or _usual_release(distro_id)
+        found = _place(distro_id, version)
+        if found.profile and distro_id not in ("common", "deb"):
+            return found
+    concrete = (name for name in profile_names() if "image" in load_profile(name))
+    raise unknown("distro", name, {*concrete, "arch", "debian", "rhel", "sles", "ubuntu"})
+
+
+def representatives() -> tuple[Distro, ...]:
+    """One distro of each family that AMD supports, for advice when the distro is unknown."""
+    return tuple(map(named, _REPRESENTATIVES))
+
+
+def _usual_release(distro_id: str) -> str:
+    usual = _USUAL_RELEASE | dict(name.split("-") for name in _REPRESENTATIVES)
+    return usual.get(load_data("aliases").get(distro_id, distro_id), "")
+
+
+def _place(
+    distro_id: str, version: str, like: Sequence[str] = (), codename: str | None = None
+) -> Distro:
+    aliases = load_data("aliases")
+    for relative in (distro_id, *like):
+        family = aliases.get(relative, relative)
+        # A derivative numbers its releases in its own way, except among the rebuilds of RHEL.
+        comparable = relative == distro_id or family in ("rhel", "almalinux")
+        profile, exact = _release(family, version if comparable else "", codename)
+        if profile:
+            return Distro(distro_id, version, load_profile(profile).get("manager"), profile, exact)
+    return Distro(distro_id, version, None, exact=False)
+
+
+def _release(family: str, version: str, codename: str | None) -> tuple[str | None, bool]:
+    """The family's file for this release, or else the closest, and whether it is the former."""
+    matches = filter(None, map(_RELEASE.fullmatch, profile_names()))
+    releases = {m["version"]: m.string for m in matches if m["id"] == family and m["version"]}
+    if not releases:
+        return (family if family in profile_names() else None), True
+    for wanted in (version, version.partition(".")[0]):
+        if wanted in releases:
+            return releases[wanted], True
+    for profile in releases.values() if codename else ():
+        if load_profile(profile).get("amd", {}).get("codename") == codename:
+            return profile, True
+    target = version_key(version or _usual_release(family))
+    numbered = sorted(filter(version_key, releases), key=version_key)
+    same_major = [r for r in numbered if version_key(r)[:1] == target[:1]]
+    earlier = [r for r in same_major or numbered if len(target) < 2 or version_key(r) <= target]
+    closest = earlier[-1] if earlier else (same_major or numbered)[0]
+    # Some releases are named by their major version alone: "sles-15" means its latest.
+    return releases[closest], bool(same_major) and version == str(target[0])

@@ -1,0 +1,68 @@
+"""The files in data/distros: each says what a distro's packages and its image are made of."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from envs.support.datafile import read_toml
+
+DATA = Path(__file__).parents[1] / "data"
+Profile = Mapping[str, Any]
+
+_ACCUMULATING = ("needs", "without", "install", "run")
+
+
+@cache
+def profile_names() -> frozenset[str]:
+    return frozenset(name.removesuffix(".toml") for name in os.listdir(DATA / "distros"))
+
+
+@cache
+def load_profile(name: str) -> Profile:
+    own = read_toml(DATA / "distros" / f"{name}.toml")
+    return extend(load_profile(own["extends"]) if "extends" in own else {}, own)
+
+
+def extend(parent: Profile, child: Profile) -> Profile:
+    """Tables merge key by key, a few lists add up, and any other value is replaced."""
+    merged = dict(parent)
+    for key, value in child.items():
+        if key == "packages":
+            merged[key] = _extend_packages(parent.get(key, {}), value)
+        elif isinstance(value, dict):
+            merged[key] = {**parent.get(key, {}), **value}
+        elif key in _ACCUMULATING:
+            merged[key] = [*parent.get(key, ()), *value]
+        else:
+            merged[key] = value
+    return merged
+
+
+def _extend_packages(parent: Profile, child: Profile) -> Profile:
+    """An entry without `names` keeps those that it inherits."""
+    merged = dict(parent)
+    for need, entry in child.items():
+        own = package_entry(entry)
+        merged[need] = own if "names" in own else parent.get(need, {}) | own
+    return merged
+
+
+def package_entry(entry: str | Mapping[str, Any]) -> dict[str, Any]:
+    return {"names": entry} if isinstance(entry, str) else dict(entry)
+
+
+@cache
+def load_data(name: str) -> Mapping[str, Any]:
+    return read_toml(DATA / f"{name}.toml")
+
+
+def version_key(version: str) -> tuple[int, ...]:
+    """Numbers to compare, so that 7.0 equals 7.0.0. A name such as sid has none."""
+    numbers = [int(part) for part in version.split(".") if part.isdecimal() and len(part) < 12]
+    while numbers and not numbers[-1]:
+        numbers.pop()
+    return tuple(numbers)

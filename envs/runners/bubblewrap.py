@@ -1,0 +1,175 @@
+"""Running programs in a root filesystem with bubblewrap: no daemon, and no need for root."""
+
+import contextlib
+import os
+import posixpath
+import stat
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+
+from envs.runners.base import THROUGH_SHELL, Mount, Variables, with_variables
+from envs.runners.filetree import FileTree, is_within
+from envs.runners.host_programs import require_program
+from envs.runners.passthrough import SYSTEM_PATH, arrange_mounts, clean_variables, gpu_devices
+from envs.runners.sandbox import IsolatedRunner
+from envs.support.errors import InfrastructureError, UsageError
+from envs.support.paths import make_scratch
+from envs.support.process import Launch, run_on_host
+
+_NAME_SERVICE = ("/etc/resolv.conf", "/etc/hosts")
+# These would act on bwrap itself, or be dropped from a setuid one.
+_LOADER_VARIABLES = ("LD_", "TMPDIR", "GCONV_PATH")
+_NO_NAMESPACES = (
+    "It needs unprivileged user namespaces. Ask an administrator to set user.max_user_namespaces "
+    "above 0 (Ubuntu 24.04: kernel.apparmor_restrict_unprivileged_userns=0). In a container, "
+    "start that with --privileged. Or use another --engine, or --env host."
+)
+
+
+@cache
+def bubblewrap() -> str:
+    """The path of bwrap, once it has shown that it can make a sandbox on this machine."""
+    program = require_program("bwrap", "bubblewrap")
+    sandbox = ["--unshare-pid", "--unshare-net", "--ro-bind", "/", "/", "--proc", "/proc"]
+    done = run_on_host([program, *sandbox, "/bin/sh", "-c", ":"], timeout=60)
+    if not done.ok:
+        raise InfrastructureError(
+            f"bubblewrap cannot start a sandbox ({done.stderr.strip()}). {_NO_NAMESPACES}"
+        )
+    return program
+
+
+class RootfsRunner(IsolatedRunner):
+    """A root filesystem, read-only unless `writable`, in which case programs run as its root."""
+
+    _SEEN_ONLY_INSIDE = ("/dev", "/proc/self/mount", "/proc/mounts", "/proc/1/")
+
+    def __init__(
+        self,
+        root: Path,
+        *,
+        mounts: Iterable[Mount] = (),
+        variables: Variables | None = None,
+        writable: bool = False,
+        network: bool = False,
+        gpu: bool = False,
+        label: str | None = None,
+    ) -> None:
+        super().__init__()
+        self.root = Path(root).resolve()
+        self.label = label or str(root)
+        self._bare = FileTree(str(self.root))
+        if not self._bare.exists("/bin/sh"):
+            raise UsageError(f"{root} is not a root filesystem: it has no /bin/sh")
+        self._program = bubblewrap()
+        self._writable, self._network, self._gpu = writable, network, gpu
+        self._variables = variables or {}
+        self._binds = self._plan_binds(arrange_mounts(mounts))
+        self._files = FileTree(
+            str(self.root), {"/proc": "/proc"} | {at: str(m.path) for at, m in self._binds.items()}
+        )
+        self._new_mount_points = [
+            at for at in self._mount_points_and_parents() if not self._bare.exists(at)
+        ]
+
+    def _plan_binds(self, mounts: Sequence[Mount]) -> dict[str, Mount]:
+        """What is mounted where, outer before inner."""
+        sound_tmp = _is_writable_folder(self._bare.locate("/tmp"))
+        # A mount under /tmp would make a missing /tmp appear.
+        self._scratch = make_scratch(avoid=None if sound_tmp else "/tmp")
+        own = self._scratch / ".sandbox"
+        for name in ("home", "tmp"):
+            (own / name).mkdir(parents=True)
+        (own / "tmp").chmod(0o1777)
+        # Without a range of user ids, apt cannot drop to its download user.
+        (own / "apt.conf").write_text('APT::Sandbox::User "root";\n')
+        # The kernel is the host's, and /boot holds its configuration.
+        shared = ["/sys", *(() if self._writable else ("/boot",))]
+        shared += _NAME_SERVICE if self._network else ()
+        binds = {path: Mount(Path(path).resolve()) for path in shared if os.path.exists(path)}
+        if sound_tmp and not self._writable:
+            binds["/tmp"] = Mount(own / "tmp", writable=True)
+        for mount in (*mounts, Mount(self._scratch, writable=True)):
+            binds[str(mount.path)] = Mount(mount.path.resolve(), mount.writable)
+        return dict(sorted((self._bare.realpath(at), mount) for at, mount in binds.items()))
+
+    def _mount_points_and_parents(self) -> list[str]:
+        """Paths that have to exist in the root itself. Those inside another mount do not."""
+        points = {"/dev", "/proc", *self._binds}
+        outermost = [at for at in points if not any(is_within(at, o) for o in points - {at})]
+        return sorted({str(path) for at in outermost for path in (at, *Path(at).parents)})
+
+    @cached_property
+    def environ(self) -> Mapping[str, str]:
+        own = self.scratch / ".sandbox"
+        clean = clean_variables(own / "home", network=self._network, gpu=self._gpu)
+        if self._writable:
+            clean |= {"DEBIAN_FRONTEND": "noninteractive", "APT_CONFIG": str(own / "apt.conf")}
+        return with_variables({"PATH": SYSTEM_PATH, **clean}, self._variables)
+
+    def launch(self, argv: Sequence[str], variables: Variables, cwd: str | None) -> Launch:
+        environ = with_variables(self.environ, variables)
+        words = [self._program, *self._sandbox_options, "--chdir", cwd or "/"]
+        for name in [name for name in environ if name.startswith(_LOADER_VARIABLES)]:
+            words += ["--setenv", name, environ.pop(name)]
+        return Launch([*words, "--", *THROUGH_SHELL, *argv], environ)
+
+    @cached_property
+    def _sandbox_options(self) -> list[str]:
+        words = ["--die-with-parent", "--unshare-pid"]
+        words += [] if self._network else ["--unshare-net"]
+        stand_ins = [] if self._writable else self._folders_lacking_a_mount_point()
+        if self._writable:
+            words += ["--unshare-user", "--uid", "0", "--gid", "0"] if os.geteuid() else []
+            words += ["--bind", str(self.root), "/"]
+        elif "/" not in stand_ins:
+            words += ["--ro-bind", str(self.root), "/"]
+        for folder in stand_ins:
+            words += self._stand_in(folder)
+        words += ["--dev", "/dev", "--proc", "/proc"]
+        for device in gpu_devices() if self._gpu else ():
+            words += ["--dev-bind", device, device]
+        for at, mount in self._binds.items():
+            words += ["--bind-try" if mount.writable else "--ro-bind-try", str(mount.path), at]
+        return words + [word for folder in stand_ins for word in ("--remount-ro", folder)]
+
+    def _folders_lacking_a_mount_point(self) -> list[str]:
+        parents = {posixpath.dirname(at) for at in self._new_mount_points}
+        return sorted(parents.difference(self._new_mount_points))
+
+    def _stand_in(self, folder: str) -> Iterator[str]:
+        """Rebuild a read-only folder on a tmpfs, entry by entry, so that it can take a mount."""
+        if folder != "/":
+            yield from ("--tmpfs", folder)
+        for entry in os.scandir(self._bare.locate(folder)):
+            at = posixpath.join(folder, entry.name)
+            if entry.is_symlink():
+                yield from ("--symlink", os.readlink(entry.path), at)
+            elif at not in ("/dev", "/proc", *self._binds):
+                yield from ("--ro-bind", entry.path, at)
+
+    @cached_property
+    def is_root(self) -> bool:
+        return self._writable or os.geteuid() == 0
+
+    def close(self) -> None:
+        super().close()
+        for at in reversed(self._new_mount_points if self._writable else ()):
+            _remove_if_empty(Path(self._bare.locate(at)))
+
+
+def _is_writable_folder(path: str) -> bool:
+    """Judged by its mode, since the volume that holds it may well be read-only."""
+    if not os.path.isdir(path):
+        return False
+    status = os.stat(path)
+    return bool(status.st_mode & (stat.S_IWUSR if status.st_uid == os.geteuid() else stat.S_IWOTH))
+
+
+def _remove_if_empty(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        if path.is_dir():
+            path.rmdir()
+        elif path.stat().st_size == 0:
+            path.unlink()

@@ -1,0 +1,186 @@
+"""Running programs in one long-lived podman or Docker container."""
+
+import json
+import os
+import select
+import subprocess
+import sys
+import tempfile
+import uuid
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from envs.runners.base import THROUGH_SHELL, Mount, Variables, with_variables
+from envs.runners.engines import Engine, failure
+from envs.runners.filetree import FileTree
+from envs.runners.passthrough import (
+    SYSTEM_PATH,
+    arrange_mounts,
+    bind_option,
+    clean_variables,
+    gpu_devices,
+    is_private,
+)
+from envs.runners.sandbox import IsolatedRunner
+from envs.support.paths import make_scratch
+from envs.support.process import Completed, Launch
+
+_START_SECONDS = 300
+_JOB_VARIABLE = "ROCM_CI_JOB"
+# The container lasts as long as its input, a pipe that closes however this process ends.
+# The shell stays, as process 1, to collect orphans.
+_KEEPER = "echo ready; cat >/dev/null; :"
+_KILL_JOB = (
+    'for round in 1 2 3; do for p in /proc/[0-9]*; do grep -qs "$1" "$p/environ" '
+    '&& kill -9 "${p#/proc/}"; done; done 2>/dev/null; :'
+)
+
+
+class ContainerRunner(IsolatedRunner):
+    """Needs only a POSIX shell and its usual tools in the image."""
+
+    _SEEN_ONLY_INSIDE = ("/proc/self", "/proc/mounts", "/sys/class/kfd", "/sys/devices/virtual/kfd")
+
+    def __init__(
+        self,
+        engine: Engine,
+        image: str,
+        *,
+        label: str,
+        mounts: Iterable[Mount] = (),
+        variables: Variables | None = None,
+        network: bool = False,
+        gpu: bool = False,
+    ) -> None:
+        super().__init__()
+        self.label, self._engine = label, engine
+        self._name = f"rocm-ci-{uuid.uuid4().hex[:12]}"
+        self._keeper: subprocess.Popen[bytes] | None = None
+        # A mount under /tmp would hide that the image has none.
+        self._scratch = make_scratch(avoid="/tmp")
+        home = self._scratch / ".home"
+        self._variables = {**clean_variables(home, network=network, gpu=gpu), **(variables or {})}
+        try:
+            home.mkdir()
+            shared = arrange_mounts([*mounts, Mount(self._scratch, writable=True)])
+            self._start(image, run_options(engine, shared, network=network, gpu=gpu))
+            self._inspect()
+        except BaseException:
+            self.close()
+            raise
+
+    def _start(self, image: str, options: Sequence[str]) -> None:
+        command = [*self._engine.command, "run", "--rm", "--interactive", f"--name={self._name}"]
+        command += [*options, "--entrypoint=/bin/sh", image, "-c", _KEEPER]
+        with tempfile.TemporaryFile(dir=self.scratch) as errors:
+            self._keeper = subprocess.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                start_new_session=True,
+            )
+            output = self._keeper.stdout
+            assert output
+            answered = bool(select.select([output], [], [], _START_SECONDS)[0])
+            if not (answered and output.readline() == b"ready\n"):
+                errors.seek(0)
+                done = Completed(1, errors.read().decode(errors="replace"), timed_out=not answered)
+                raise failure(self._engine.name, f"start {self.label}", done)
+
+    def _inspect(self) -> None:
+        done = self._engine.query("container", "inspect", self._name)
+        if not done.ok:
+            raise failure(self._engine.name, f"start {self.label}", done)
+        (details,) = json.loads(done.stdout)
+        pairs = (pair.partition("=") for pair in details["Config"]["Env"] or ())
+        self._image_variables = {name: value for name, _, value in pairs}
+        # An exec costs a fifth of a second, so files are read from outside where that is allowed.
+        view = FileTree(f"/proc/{details['State']['Pid']}/root")
+        (self.scratch / self._name).touch()
+        proof = view.locate(f"{self.scratch}/{self._name}")
+        if os.path.exists(proof):
+            self._files = view
+
+    @cached_property
+    def environ(self) -> Mapping[str, str]:
+        return with_variables({"PATH": SYSTEM_PATH, **self._image_variables}, self._variables)
+
+    def launch(self, argv: Sequence[str], variables: Variables, cwd: str | None) -> Launch:
+        return self._exec((), argv, variables, cwd)
+
+    def launch_attached(self, argv: Sequence[str], cwd: str | None) -> Launch:
+        flags = [
+            "--interactive",
+            *(["--tty"] if sys.stdin.isatty() and sys.stdout.isatty() else []),
+        ]
+        return self._exec(flags, argv, {"TERM": os.environ.get("TERM")}, cwd)
+
+    def _exec(
+        self, flags: Sequence[str], argv: Sequence[str], variables: Variables, cwd: str | None
+    ) -> Launch:
+        changes = {**self._variables, **variables}
+        # Anyone can read a command line, so secrets travel in the client's own variables.
+        private = {name: value for name, value in changes.items() if value and is_private(name)}
+        words = [*self._engine.command, "exec", *flags, f"--workdir={cwd or '/'}"]
+        for name, value in changes.items():
+            if value is not None:
+                words.append(f"--env={name}" if name in private else f"--env={name}={value}")
+        unset = [f"--unset={name}" for name, value in changes.items() if value is None]
+        words += [self._name, *(["/usr/bin/env", *unset] if unset else []), *THROUGH_SHELL, *argv]
+        return Launch(words, {**os.environ, **private})
+
+    def run(
+        self,
+        argv: Sequence[str | Path],
+        *,
+        variables: Variables | None = None,
+        cwd: str | Path | None = None,
+        timeout: float | None = None,
+        on_output: Callable[[bytes], None] | None = None,
+    ) -> Completed:
+        job = uuid.uuid4().hex
+        marked = {**(variables or {}), _JOB_VARIABLE: job}
+        done = super().run(argv, variables=marked, cwd=cwd, timeout=timeout, on_output=on_output)
+        if done.timed_out:  # only the engine's client has been stopped so far
+            self._engine.query("exec", self._name, "/bin/sh", "-c", _KILL_JOB, "sh", job)
+        return done
+
+    def stop(self) -> None:
+        with self._lock:
+            keeper, self._keeper = self._keeper, None
+            if keeper and keeper.stdin:
+                keeper.stdin.close()
+            super().stop()
+            if keeper:
+                self._remove(keeper)
+
+    def _remove(self, keeper: "subprocess.Popen[bytes]") -> None:
+        with keeper:
+            try:
+                keeper.wait(2)
+            except subprocess.TimeoutExpired:
+                at_once = ["--time=0"] if self._engine.name == "podman" else []
+                self._engine.query("rm", "--force", *at_once, self._name)
+                keeper.kill()
+
+
+def run_options(engine: Engine, mounts: Sequence[Mount], *, network: bool, gpu: bool) -> list[str]:
+    # Relabelling for SELinux would rewrite the user's checkout, and break its other readers.
+    options = [*engine.limits, "--security-opt=label=disable", "--pull=never"]
+    options += [f"--network={'host' if network else 'none'}", *_identity(engine, gpu=gpu)]
+    options += ["--http-proxy=false"] if engine.name == "podman" else []
+    options += ["--pids-limit=-1"] if engine.lifts_process_limit else []
+    options += [f"--device={device}" for device in (gpu_devices() if gpu else ())]
+    return options + [bind_option(mount) for mount in mounts if mount.path.exists()]
+
+
+def _identity(engine: Engine, *, gpu: bool) -> list[str]:
+    """Whatever the container writes belongs to the caller."""
+    if engine.rootless:  # its root is the caller
+        return ["--user=0:0", *(["--group-add=keep-groups"] if engine.keeps_groups else [])]
+    groups = set(os.getgroups())
+    for device in map(Path, gpu_devices() if gpu else ()):
+        groups |= {node.stat().st_gid for node in (device, *device.glob("*")) if not node.is_dir()}
+    return [f"--user={os.geteuid()}:{os.getegid()}", *(f"--group-add={g}" for g in sorted(groups))]

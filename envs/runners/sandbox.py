@@ -1,0 +1,60 @@
+"""The part that sandboxes and containers share: reading their files without starting a process."""
+
+import errno
+import os
+import posixpath
+
+from envs.runners.base import READ_LIMIT, Runner
+from envs.runners.filetree import FileTree
+
+
+class IsolatedRunner(Runner):
+    """Reads through `_files` where there is such a view, and through a shell inside otherwise."""
+
+    _SEEN_ONLY_INSIDE: tuple[str, ...] = ()
+    _files: FileTree | None = None
+
+    def _view(self, *paths: str) -> FileTree | None:
+        hidden = any(path.startswith(self._SEEN_ONLY_INSIDE) for path in paths)
+        return None if hidden else self._files
+
+    def read_bytes(self, path: str, limit: int = READ_LIMIT) -> bytes:
+        if not (view := self._view(path)):
+            return super().read_bytes(path, limit)
+        try:
+            with open(view.locate(path), "rb", opener=_without_waiting) as file:
+                return file.read(limit) or b""
+        except OSError as error:
+            raise OSError(error.errno or errno.EIO, error.strerror, path) from None
+
+    def glob(self, *patterns: str) -> list[str]:
+        if not (view := self._view(*patterns)):
+            return super().glob(*patterns)
+        return [path for pattern in patterns for path in view.glob(pattern)]
+
+    def exists(self, path: str) -> bool:
+        return view.exists(path) if (view := self._view(path)) else super().exists(path)
+
+    def is_dir(self, path: str) -> bool:
+        return view.is_dir(path) if (view := self._view(path)) else super().is_dir(path)
+
+    def realpath(self, path: str) -> str:
+        try:
+            return view.realpath(path) if (view := self._view(path)) else super().realpath(path)
+        except OSError:
+            return path
+
+    def which(self, program: str) -> str | None:
+        if not (view := self._files):
+            return super().which(program)
+        folders = [""] if "/" in program else self.environ.get("PATH", "").split(":")
+        for path in (posixpath.join(folder, program) for folder in folders):
+            found = view.locate(path)
+            if os.path.isfile(found) and os.access(found, os.X_OK):
+                return path
+        return None
+
+
+def _without_waiting(path: str, flags: int) -> int:
+    """A named pipe in a file's place would otherwise block for ever."""
+    return os.open(path, flags | os.O_NONBLOCK)

@@ -9,44 +9,45 @@ from typing import Any, Literal
 Severity = Literal["error", "warning", "info"]
 Blame = Literal["environment", "code", "infrastructure", "unknown"]
 Status = Literal["passed", "failed", "skipped", "crashed"]
+Confidence = Literal["certain", "likely"]
 
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "info")
 
 
 @dataclass(frozen=True)
 class Evidence:
-    text: str
+    text: str = ""
     file: str | None = None
     line: int | None = None
 
     def __str__(self) -> str:
-        place = ":".join(str(part) for part in (self.file, self.line) if part)
-        return f"{place}: {self.text}" if place else self.text
+        location = ":".join(str(part) for part in (self.file, self.line) if part)
+        return f"{location}: {self.text}" if location else self.text
 
 
 @dataclass(frozen=True)
 class Fix:
-    text: str
+    text: str = ""
     """The advice in words. It stands alone, so it names any CMake option that it relies on."""
     commands: tuple[str, ...] = ()
     """Shell commands that run as printed. None holds a placeholder."""
     defines: Mapping[str, str] = field(default_factory=dict)
-    """CMake options that are part of the cure."""
+    """CMake options that are part of the fix."""
     variables: Mapping[str, str | None] = field(default_factory=dict)
-    """Environment changes that are part of the cure; `commands` spells them too. None unsets."""
+    """Environment variables to set, or to unset if None. `commands` has the same changes."""
     without: Mapping[str, str] = field(default_factory=dict)
-    """The other way out: CMake options that build without the feature."""
+    """An alternative to the fix: CMake options that build without the feature."""
     manual: bool = False
-    """The commands need judgement, a reboot or a new login, so `fix --apply` leaves them."""
+    """The commands need judgement, a reboot or a new login, so `fix --apply` skips them."""
 
 
 @dataclass(frozen=True)
 class Finding:
     id: str
-    severity: Severity
-    blame: Blame
-    summary: str
-    fix: Fix
+    severity: Severity = "error"
+    blame: Blame = "unknown"
+    summary: str = ""
+    fix: Fix = field(default_factory=Fix)
     subject: str = ""
     evidence: tuple[Evidence, ...] = ()
     count: int = 1
@@ -55,13 +56,21 @@ class Finding:
     """For a symptom: the ids of the causes that could be behind it."""
     place: str = ""
     """The source file or test at fault, where there is one."""
+    confidence: Confidence = "certain"
+    """`likely` if the evidence also fits the causes in `candidates`."""
+    decide: str = ""
+    """For a likely finding: the shell command that tells its candidates apart."""
+    place_line: int | None = None
+    """The line of `place` that the compiler's error names."""
+    compiling: str = ""
+    """The source file that was being compiled, if the error is in a header."""
 
 
 @dataclass(frozen=True)
 class CheckResult:
     id: str
     status: Status
-    reason: str
+    reason: str = ""
     seconds: float = 0.0
 
 

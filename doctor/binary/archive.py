@@ -15,7 +15,7 @@ def members(file: Span) -> Iterator[tuple[str, Span | None]]:
     thin = file.peek(len(THIN_MAGIC)) == THIN_MAGIC
     offset, long_names = len(MAGIC), None
     while offset < file.size:
-        file.budget.spend(4)
+        file.limit.spend(4)
         name, size = _header(file, offset)
         offset += _HEADER_BYTES
         if thin and name != "//" and name not in _SYMBOL_TABLES:

@@ -33,7 +33,7 @@ def bundles(section: Span) -> Iterator[frozenset[str]]:
         else:
             raise Damaged(f"there is no offload bundle at byte {rest.start}")
         rest.part(0, size, "an offload bundle")
-        section.budget.spend(2 + len(ids))
+        section.limit.spend(2 + len(ids))
         yield frozenset(filter(None, map(entry_target, ids)))
         offset += size
 
@@ -75,7 +75,7 @@ def _compressed(bundle: Span) -> tuple[list[str], int]:
     start = struct.calcsize(layout := _COMPRESSED_HEADERS[version])
     stated = bundle.unpack(layout, 0, "a compressed bundle")
     size = stated[0] if stated else _next_bundle(bundle)
-    bundle.budget.spend(8)
+    bundle.limit.spend(8)
     data = _inflate_start(bundle.part(start, size - start, "a compressed bundle"), method)
     if not data.startswith(PLAIN):
         raise Damaged("a compressed bundle holds no bundle")
@@ -91,16 +91,18 @@ def _next_bundle(bundle: Span) -> int:
 
 
 def _inflate_start(packed: Span, method: int) -> bytes:
-    import zstandard
+    from envs.support.zstd import zstd
 
     data = packed.peek(4 * CHUNK)  # at least one whole zstd block
     try:
         if method == _ZLIB:
             return zlib.decompressobj().decompress(data, _MOST_TABLE_BYTES)
         # The window is reserved but, past the first block, never touched.
-        decompressor = zstandard.ZstdDecompressor(max_window_size=1 << 31)
-        return decompressor.stream_reader(data).read(_MOST_TABLE_BYTES)
-    except (zlib.error, zstandard.ZstdError) as error:
+        decompressor = zstd.ZstdDecompressor(
+            options={zstd.DecompressionParameter.window_log_max: 31}
+        )
+        return bytes(decompressor.decompress(data, _MOST_TABLE_BYTES))
+    except (zlib.error, zstd.ZstdError) as error:
         raise Damaged(f"a compressed bundle cannot be unpacked ({error})") from None
 
 
@@ -113,7 +115,7 @@ def _package(package: Span) -> tuple[list[str], int]:
     strings, count = package.unpack("<8xQQ16x", entry, "an offload package")
     if count > _MOST_ENTRIES:
         raise Damaged(f"an offload package claims {count} strings")
-    package.budget.spend(count)
+    package.limit.spend(count)
     pairs = (package.unpack("<QQ", strings + 16 * n, "an offload package") for n in range(count))
     fields = {package.text(key): package.text(value) for key, value in pairs}
     arch = fields.get("arch", "")

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from doctor.binary import archive, bundle, elf
-from doctor.binary.span import Budget, Damaged, Span
+from doctor.binary.span import Damaged, RecordLimit, Span
 from envs.support.errors import UsageError
 
 _FAT_BINARY, _PACKAGES = ".hip_fatbin", ".llvm.offloading"
@@ -48,7 +48,7 @@ def held_targets(path: Path | str) -> set[str]:
 def read_contents(path: Path) -> Contents:
     contents = Contents()
     try:
-        with _opened(path, Budget()) as file:
+        with _opened(path, RecordLimit()) as file:
             if file.peek(len(archive.MAGIC)) in (archive.MAGIC, archive.THIN_MAGIC):
                 _read_archive(file, path.parent, contents)
             elif not _read_object(file, contents):
@@ -59,7 +59,7 @@ def read_contents(path: Path) -> Contents:
 
 
 @contextlib.contextmanager
-def _opened(path: Path, budget: Budget) -> Iterator[Span]:
+def _opened(path: Path, limit: RecordLimit) -> Iterator[Span]:
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)  # a pipe must not block
     except OSError as error:
@@ -68,7 +68,7 @@ def _opened(path: Path, budget: Budget) -> Iterator[Span]:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
             raise UsageError(f"{path}: not a regular file")
-        yield Span(descriptor, 0, status.st_size, budget)
+        yield Span(descriptor, 0, status.st_size, limit)
     finally:
         os.close(descriptor)
 
@@ -79,8 +79,8 @@ def _read_archive(file: Span, folder: Path, contents: Contents) -> None:
             if member is not None:
                 _read_object(member, contents)
                 continue
-            with _opened(folder / name.replace("\0", ""), file.budget) as outside:
-                file.budget.spend(outside.size >> 16)  # it may name one large file many times
+            with _opened(folder / name.replace("\0", ""), file.limit) as outside:
+                file.limit.spend(outside.size >> 16)  # it may name one large file many times
                 _read_object(outside, contents)
         except Damaged as error:
             raise Damaged(f"member {name[:200]}: {error}") from None

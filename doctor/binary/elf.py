@@ -45,7 +45,7 @@ def sections(file: Span, prefixes: tuple[bytes, ...]) -> Iterator[tuple[str, Spa
         return
     for name_at, kind, _, _, offset, size, *_ in struct.iter_unpack(order + _SECTION, table):
         if names.startswith(prefixes, name_at):
-            file.budget.spend()
+            file.limit.spend()
             name = names[name_at : name_at + 256].partition(b"\0")[0].decode(errors="replace")
             yield name, None if kind == _NO_BITS else file.part(offset, size, f"section {name}")
 

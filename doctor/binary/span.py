@@ -14,7 +14,7 @@ class Damaged(Exception):
     """The file contradicts itself. The message says how."""
 
 
-class Budget:
+class RecordLimit:
     """Caps the members, bundles and entries of one file, and with them the time that it takes."""
 
     def __init__(self) -> None:
@@ -32,7 +32,7 @@ class Span(NamedTuple):
     descriptor: int
     start: int
     size: int
-    budget: Budget
+    limit: RecordLimit
 
     def part(self, offset: int, size: int, what: str) -> Span:
         if size < 0 or offset + size > self.size:

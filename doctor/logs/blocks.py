@@ -1,8 +1,9 @@
 """A log as blocks of whole lines, in UTF-8 and without colour, so that memory stays flat."""
 
 import codecs
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import IO
 
@@ -25,11 +26,10 @@ _ESCAPES = re.compile(
 
 
 def is_binary(head: bytes) -> bool:
-    """Whether a file that starts so is no text. A log may hold a run of NULs, or stray bytes."""
-    if _utf16(head):
-        head = head.decode(_utf16(head), "replace").encode()
-    filled = len(head) - head.count(0)
-    controls = len(head.translate(None, _TEXT_BYTES))
+    """Whether a file with this start is binary. A log may hold a run of NULs, or stray bytes."""
+    text = b"".join(_as_utf8([head], head))
+    filled = len(text) - text.count(0)
+    controls = len(text.translate(None, _TEXT_BYTES))
     return (
         head.startswith(_BINARY_MAGIC) or controls > 2 + filled // 20 or (bool(head) and not filled)
     )
@@ -37,17 +37,13 @@ def is_binary(head: bytes) -> bool:
 
 def read_blocks(stream: IO[bytes]) -> Iterator[bytes]:
     """Only a line longer than a block is split. Line feeds are kept, so they number the lines."""
-    pieces = iter(lambda: stream.read(BLOCK_BYTES), b"")
+    head = stream.read(BLOCK_BYTES)
+    pieces = _as_utf8(chain([head], iter(lambda: stream.read(BLOCK_BYTES), b"")), head)
     first = next(pieces, b"")
-    if encoding := _utf16(first):
-        pieces = (
-            text.encode() for text in codecs.iterdecode(chain([first], pieces), encoding, "replace")
-        )
-        first = next(pieces, b"")
-    # Among line feeds, a bare CR redraws a progress line. With none, it is the line ending.
+    # In a log with line feeds, a bare CR redraws a progress line. Otherwise it ends the line.
     ends_with_cr = b"\n" not in first.rstrip() and b"\r" in first.rstrip()
     rest = b""
-    for piece in chain([first.removeprefix(codecs.BOM_UTF8)], pieces):
+    for piece in chain([first], pieces):
         if ends_with_cr:
             piece = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         cut = piece.rfind(b"\n") + 1 or piece.rfind(b"\r") + 1 or _cut_in_line(piece)
@@ -56,18 +52,17 @@ def read_blocks(stream: IO[bytes]) -> Iterator[bytes]:
     yield _plain(rest)
 
 
+def _as_utf8(pieces: Iterable[bytes], head: bytes) -> Iterator[bytes]:
+    """A log that starts with `head`, in UTF-8. Windows PowerShell writes logs in UTF-16."""
+    # A run of NULs is a hole that log rotation left, and says nothing about the encoding.
+    encoding = json.detect_encoding(re.sub(rb"\0{2,}", b"", head[:SNIFF_BYTES]))
+    if encoding == "utf-8":
+        return iter(pieces)
+    return (text.encode() for text in codecs.iterdecode(pieces, encoding, "replace"))
+
+
 def _cut_in_line(piece: bytes) -> int:
     return len(piece) if len(piece) >= BLOCK_BYTES // 2 else 0
-
-
-def _utf16(head: bytes) -> str:
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even, odd = head[0:SNIFF_BYTES:2], head[1:SNIFF_BYTES:2]
-    for encoding, high, low in (("utf-16-le", odd, even), ("utf-16-be", even, odd)):
-        if high.count(0) > len(high) * 0.6 and low.count(0) < len(low) * 0.1:
-            return encoding
-    return ""
 
 
 def _plain(block: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""Undoing compression and archives, which are told by their first bytes, within fixed limits."""
+"""Unpacking compressed files and archives, recognised by their first bytes, within size limits."""
 
 from __future__ import annotations
 
@@ -131,9 +131,9 @@ def _bzip2(name: str, stream: IO[bytes]) -> Iterator[tuple[str, Any]]:
 
 
 def _zstd(name: str, stream: IO[bytes]) -> Iterator[tuple[str, Any]]:
-    from doctor.logs.zstd import decompressed
+    from envs.support.zstd import zstd
 
-    yield name, decompressed(stream)
+    yield name, zstd.ZstdFile(stream)
 
 
 def _tar(name: str, stream: IO[bytes]) -> Iterator[tuple[str, Any]]:

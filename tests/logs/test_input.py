@@ -12,12 +12,12 @@ import tarfile
 import zipfile
 
 import pytest
-import zstandard
 
 from bench.measure import DOCTOR
 from doctor.logs import analyse
 from doctor.render import FORMATS
 from envs.support.errors import UsageError
+from envs.support.zstd import zstd
 from tests.support.commands import ROOT, doctor, doctor_json
 from tests.support.logs import CMAKE, NINJA, errors, progress
 
@@ -41,12 +41,12 @@ PACKERS = {
     "plain": bytes,
     "gzip": gzip.compress,
     "xz": lzma.compress,
-    "zstd": zstandard.compress,
+    "zstd": zstd.compress,
     "zstd in frames": lambda data: b"".join(
         (
-            zstandard.ZstdCompressor(write_checksum=True).compress(data[:99]),
+            zstd.compress(data[:99], options={zstd.CompressionParameter.checksum_flag: True}),
             b"\x50\x2a\x4d\x18\2\0\0\0no",  # a frame to skip
-            zstandard.compress(data[99:] + b"\n" * 400_000),
+            zstd.compress(data[99:] + b"\n" * 400_000),
         )
     ),
     "bzip2": bz2.compress,
@@ -112,8 +112,8 @@ def test_invalid_bytes_and_a_hole_of_nuls_do_no_harm():
         (bytes(9000), "binary data"),
         (gzip.compress(b"\x7fELF" + bytes(99)), "binary data"),
         (gzip.compress(progress(9999).encode())[:-200], "cut short"),
-        (zstandard.compress(progress(9999).encode())[:-200], "cut short"),
-        (zstandard.compress(b"text\n") + zstandard.compress(b"more\n")[:-1], "cut short"),
+        (zstd.compress(progress(9999).encode())[:-200], "cut short"),
+        (zstd.compress(b"text\n") + zstd.compress(b"more\n")[:-1], "cut short"),
         (zipped(b"text")[:-30], "cut short"),
         (gzip.compress(gzip.compress(gzip.compress(gzip.compress(b"text")))), "levels deep"),
         (zipped(b"", **{str(n): b"" for n in range(2001)}), "more than 2000 files"),
@@ -126,7 +126,7 @@ def test_what_is_no_log_is_refused(save, data, reason):
 
 
 def test_refusals_exit_2_with_one_line(save, tmp_path):
-    bomb = save(zstandard.compress(b"a" * (64 << 20)) * 160, "bomb.zst")
+    bomb = save(zstd.compress(b"a" * (64 << 20)) * 160, "bomb.zst")
     (tmp_path / "empty").mkdir()
     reasons = {
         bomb: "decompression bomb",

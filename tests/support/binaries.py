@@ -3,7 +3,7 @@
 import struct
 import zlib
 
-import zstandard
+from envs.support.zstd import zstd
 
 
 def bundle(*targets, code=b"code"):
@@ -17,7 +17,7 @@ def bundle(*targets, code=b"code"):
 
 
 def compressed(plain, version=2, method=1):
-    packed = zstandard.compress(plain) if method else zlib.compress(plain)
+    packed = zstd.compress(plain) if method else zlib.compress(plain)
     sizes = {
         1: struct.pack("<I", len(plain)),
         2: struct.pack("<II", 24 + len(packed), len(plain)),

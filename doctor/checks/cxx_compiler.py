@@ -16,10 +16,10 @@ from doctor.cmake.small_projects import (
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Finding, Fix
-from doctor.core.probe import numbers
 from doctor.fixes.advice import install, options, set_variables
 from doctor.toolchain import Toolchain, required_toolchain, toolchain
 from doctor.toolchain.identity import ANY_TARGET, interrogate
+from envs.support.versions import version_of
 
 _MULTIARCH_AWARE_CMAKE = "3.28"
 
@@ -135,7 +135,7 @@ def _hip_language_fault(
     evidence = [cmake_error(output)]
     cmake = find_cmake(context)
     multiarch = context.runner.glob("/usr/lib*/*/cmake/hip-lang", "/usr/lib64/cmake/hip-lang")
-    if cmake and multiarch and numbers(cmake.version) < numbers(_MULTIARCH_AWARE_CMAKE):
+    if cmake and multiarch and version_of(cmake.version) < version_of(_MULTIARCH_AWARE_CMAKE):
         summary = (
             f"CMake {cmake.version} cannot enable its HIP language here: "
             f"it does not look for HIP in {multiarch[0]}."

@@ -9,13 +9,14 @@ from doctor.cmake.small_projects import build_probe, cmake_error, configure_prob
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip, once
 from doctor.core.model import Finding, Fix
-from doctor.core.probe import error_line, numbers
+from doctor.core.probe import error_line
 from doctor.fixes.advice import install, options, set_variables
 from doctor.toolchain import Toolchain, toolchain
 from doctor.toolchain.identity import Compiler, interrogate
 from doctor.toolchain.installs import Install, installs, installs_at
 from doctor.toolchain.mixing import mixed_releases
 from envs.support.process import Completed
+from envs.support.versions import version_of
 
 _DEVELOPMENT_FILES = ("hip", "hip-compiler", "device-libs", "rocm-cmake")
 _CLANG_READS = ("ROCM_PATH", "HIP_PATH", "HIP_DEVICE_LIB_PATH")
@@ -152,8 +153,8 @@ def _point_at_bitcode(context: Context, tools: Toolchain) -> Fix | None:
     root = glob.escape(tools.rocm_root or "/usr")
     for path in context.runner.glob(*(f"{root}/{place}/bitcode/ockl.bc" for place in _BITCODE)):
         # Bitcode in another clang's resource folder may be too new for this one to read.
-        version = numbers(path.partition("/clang/")[2])[:1]
-        if version in ((), (tools.clang_major,)):
+        version = version_of(path.partition("/clang/")[2]).major
+        if version in (0, tools.clang_major):
             variables = {"HIP_DEVICE_LIB_PATH": posixpath.dirname(path)}
             return set_variables("Tell clang where they are.", variables)
     return None

@@ -1,9 +1,9 @@
 """Which GPUs a project supports, and which of them can share one build."""
 
-import re
 from collections.abc import Iterable
 
 from doctor.targets.table import processor, processors
+from envs.support.versions import series_of
 
 
 def needs_gpu_archs(targets: Iterable[str]) -> bool:
@@ -28,13 +28,8 @@ def unsupported_reason(project: str, target: str, version: str | None = None) ->
     entry = processor(target)
     if project.removesuffix("-client") != "ck" or entry is None:
         return None
-    release = _release(version)
-    if entry.ck_until and (not release or release >= _release(entry.ck_until)):
+    if entry.ck_until and (not version or series_of(version) >= series_of(entry.ck_until)):
         return f"Composable Kernel no longer supports {entry.name}"
-    if entry.ck_from and release and release < _release(entry.ck_from):
+    if entry.ck_from and version and series_of(version) < series_of(entry.ck_from):
         return f"Composable Kernel supports {entry.name} from ROCm {entry.ck_from} on"
     return None
-
-
-def _release(version: str | None) -> tuple[int, ...]:
-    return tuple(int(number) for number in re.findall(r"\d{1,9}", version or "")[:2])

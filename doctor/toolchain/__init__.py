@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from doctor.core.check import Context, Skip, once
-from doctor.core.probe import numbers
 from doctor.toolchain.identity import Compiler, interrogate
 from doctor.toolchain.installs import Install, installs, installs_at, prefix_path, root_above
+from envs.support.versions import newest_first
 
 _LAUNCHERS = ("ccache", "sccache", "distcc")
 
@@ -100,7 +100,7 @@ def _candidates(context: Context, flags: tuple[str, ...]) -> Iterator[Compiler]:
     if any(install.has_headers for install in installs(context)):
         versioned = context.runner.glob("/usr/bin/clang++-[0-9]*")
         plain = context.runner.which("clang++")
-        for path in filter(None, [*sorted(versioned, key=numbers, reverse=True), plain]):
+        for path in filter(None, [*newest_first(versioned), plain]):
             yield interrogate(context, path, flags)
 
 

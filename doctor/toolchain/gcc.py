@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 
 from doctor.core.check import Context
 from doctor.core.model import Fix
-from doctor.core.probe import numbers
 from doctor.fixes.advice import install
 from doctor.toolchain import Toolchain, cxx_flags, words
+from envs.support.versions import version_of
 
 _PREFIXES = ("/usr", "/opt/rh/*/root/usr", "/usr/local")
 _SELECTORS = ("--gcc-install-dir=", "--gcc-toolchain=")
@@ -69,7 +69,7 @@ def _installed(context: Context) -> list[str]:
         prefixes.append(glob.escape(posixpath.dirname(posixpath.dirname(gcc))))
     starts = context.runner.glob(*(f"{prefix}/lib*/gcc/*/*/crtbegin.o" for prefix in prefixes))
     folders = dict.fromkeys(map(posixpath.dirname, starts))
-    return sorted(folders, key=lambda folder: numbers(posixpath.basename(folder)), reverse=True)
+    return sorted(folders, key=lambda folder: version_of(posixpath.basename(folder)), reverse=True)
 
 
 def _pass_flag(context: Context, flag: str, version: str) -> Fix:

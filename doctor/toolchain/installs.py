@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from doctor.core.check import Context, once
-from doctor.core.probe import numbers
+from envs.support.versions import newest_first
 
 _CLANGS = ("llvm/bin/clang++", "lib/llvm/bin/clang++", "lib64/rocm/llvm/bin/clang++")
 _HEADER = "include/hip/hip_version.h"
@@ -52,7 +52,7 @@ def installs_at(context: Context, patterns: Iterable[str]) -> list[Install]:
     """The ROCm installations in the folders that match, newest name first for each pattern."""
     roots: list[str] = []
     for pattern in dict.fromkeys(patterns):
-        folders = sorted(context.runner.glob(pattern), key=numbers, reverse=True)
+        folders = newest_first(context.runner.glob(pattern))
         roots += map(context.runner.realpath, folders)
     return [found for root in dict.fromkeys(roots) if (found := _examine(context, root))]
 

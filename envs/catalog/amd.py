@@ -7,8 +7,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from envs.catalog.profiles import Profile, load_data, package_entry, version_key
+from envs.catalog.profiles import Profile, load_data, package_entry
 from envs.support.errors import UsageError
+from envs.support.versions import version_of
 
 _VERSION = re.compile(r"(?:rocm-?|v)?(\d{1,2}\.\d{1,2})(?:\.0|(\.\d{1,2}))?", re.ASCII)
 
@@ -48,11 +49,7 @@ def release_bound_needs() -> set[str]:
 
 def _generation(version: str) -> Mapping[str, str] | None:
     for generation in load_data("amd")["generations"]:
-        if (
-            version_key(generation["first"])
-            <= version_key(version)
-            < version_key(generation["below"])
-        ):
+        if version_of(generation["first"]) <= version_of(version) < version_of(generation["below"]):
             return dict(generation)
     return None
 
@@ -75,7 +72,7 @@ def release(profile: Profile, version: str) -> Release | None:
         packages={
             need: entry
             for need, entry in zip(layout, map(package_entry, layout.values()), strict=True)
-            if version_key(entry.get("since", "")) <= version_key(version)
+            if version_of(entry.get("since", "")) <= version_of(version)
         },
         setup=tuple(load_data("amd")["setup"][profile["manager"]]),
         root=generation["root"].format_map(names),

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from envs.catalog import amd
 from envs.catalog.distro import Distro, host_distro, named
-from envs.catalog.profiles import Profile, load_profile, profile_names, version_key
+from envs.catalog.profiles import Profile, load_profile, profile_names
 from envs.support.errors import UsageError
 from envs.support.table import Table
+from envs.support.versions import series_of
 
 DEFAULT_ENVIRONMENT = "debian-13"
 HOST = "host"
@@ -125,7 +126,7 @@ def unsupported_reason(environment: Environment, rocm_version: str | None) -> st
         spans = " or ".join(environment.profile["amd"]["supported"])
         return f"AMD does not support ROCm {version} on {name} (supported: {spans})"
     own = environment.rocm_version
-    if own and version_key(own)[:2] == version_key(version)[:2]:
+    if own and series_of(own) == series_of(version):
         return None
     return f"{name} has {f'ROCm {own}' if own else 'its own ROCm'} and cannot be given {version}"
 

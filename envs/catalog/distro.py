@@ -6,8 +6,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from envs.catalog.profiles import load_data, load_profile, profile_names, version_key
+from envs.catalog.profiles import load_data, load_profile, profile_names
 from envs.support.errors import unknown
+from envs.support.versions import version_of
 
 _RELEASE = re.compile(r"(?P<id>.+?)(?:[-: ]?(?P<version>\d[\d.]*|sid))?")
 _REPRESENTATIVES = ("ubuntu-24.04", "rhel-9", "sles-15.7")
@@ -97,10 +98,11 @@ def _release(family: str, version: str, codename: str | None) -> tuple[str | Non
     for profile in releases.values() if codename else ():
         if load_profile(profile).get("amd", {}).get("codename") == codename:
             return profile, True
-    target = version_key(version or _usual_release(family))
-    numbered = sorted(filter(version_key, releases), key=version_key)
-    same_major = [r for r in numbered if version_key(r)[:1] == target[:1]]
-    earlier = [r for r in same_major or numbered if len(target) < 2 or version_key(r) <= target]
-    closest = earlier[-1] if earlier else (same_major or numbered)[0]
+    target = version_of(version or _usual_release(family))
+    numbered = sorted((release for release in releases if release[0].isdigit()), key=version_of)
+    same_major = [release for release in numbered if version_of(release).major == target.major]
+    candidates = same_major or numbered
+    earlier = [r for r in candidates if not target.minor or version_of(r) <= target]
+    closest = earlier[-1] if earlier else candidates[0]
     # Some releases are named by their major version alone: "sles-15" means its latest.
-    return releases[closest], bool(same_major) and version == str(target[0])
+    return releases[closest], bool(same_major) and version == str(target.major)

@@ -58,11 +58,3 @@ def package_entry(entry: str | Mapping[str, Any]) -> dict[str, Any]:
 @cache
 def load_data(name: str) -> Mapping[str, Any]:
     return read_toml(DATA / f"{name}.toml")
-
-
-def version_key(version: str) -> tuple[int, ...]:
-    """Numbers to compare, so that 7.0 equals 7.0.0. A name such as sid has none."""
-    numbers = [int(part) for part in version.split(".") if part.isdecimal() and len(part) < 12]
-    while numbers and not numbers[-1]:
-        numbers.pop()
-    return tuple(numbers)

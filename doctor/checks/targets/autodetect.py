@@ -57,12 +57,11 @@ def _outcome(context: Context) -> tuple[Severity, str]:
     return "warning", "Composable Kernel builds for its whole default list, which takes far longer"
 
 
-def _hip_version(context: Context) -> tuple[int, ...]:
-    from doctor.core.probe import numbers
+def _hip_version(context: Context) -> str | None:
     from doctor.toolchain import toolchain
 
     found = toolchain(context)
-    return numbers(found.hip_version or "") if found else ()
+    return found.hip_version if found else None
 
 
 def _name_them(context: Context) -> Fix:

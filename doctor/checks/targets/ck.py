@@ -14,6 +14,7 @@ from doctor.core.model import Finding, Fix, Severity
 from doctor.fixes.advice import options
 from doctor.targets.support import kin, needs_gpu_archs, unsupported_reason
 from envs.support.datafile import read_text
+from envs.support.versions import version_of
 
 if TYPE_CHECKING:
     from doctor.checkout import Checkout
@@ -79,11 +80,11 @@ def _unknown_to(root: Path, target: str) -> str | None:
     return f"This Composable Kernel does not support {name}: {_HEADER} has no {_ADDRESSING} for it"
 
 
-def has_no_default_targets(root: Path, hip_version: tuple[int, ...]) -> bool:
+def has_no_default_targets(root: Path, hip_version: str | None) -> bool:
     """Newer trees leave their default list empty from some HIP release on."""
     empty = r'GREATER_EQUAL (\d+)(\d{3})\d{5}\)\s*set\(CK_GPU_TARGETS ""\)'
     match = re.search(empty, _text(root / "CMakeLists.txt"))
-    return match is not None and hip_version >= (int(match[1]), int(match[2]))
+    return match is not None and version_of(hip_version) >= version_of(f"{match[1]}.{match[2]}")
 
 
 def _mixed(context: Context, targets: list[str], severity: Severity) -> Finding:

@@ -65,6 +65,8 @@ class CellResult:
     rocm_version: str | None = None
     reproduce: str = ""
     """The one shell command that runs this cell again."""
+    request: tuple[str, ...] = ()
+    """The flags of the run, without the choice of cells, for `--failed`."""
     stage_seconds: Mapping[str, float] = field(default_factory=dict)
     disabled: Mapping[str, str] = field(default_factory=dict)
     """Features that were switched off, each with the reason."""
@@ -139,6 +141,7 @@ def _cell(table: Table) -> CellResult:
         depth=table.get("depth", str, "smoke"),
         rocm_version=table.optional("rocm_version", str),
         reproduce=table.get("reproduce", str, ""),
+        request=table.strings("request"),
         stage_seconds={stage: seconds.require(stage, float) for stage in seconds.raw},
         disabled=table.mapping("disabled"),
         retries=table.strings("retries"),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import inspect
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 import nox
 
 from ci.cli import COMMAND_LINE, options
+from ci.matrix.cell import Cell
 from ci.matrix.config import Axes, Config, load_config
-from ci.matrix.plan import Cell, Settings, make_plan
+from ci.matrix.plan import make_plan
 from ci.matrix.recipes import DEFAULT_VARIANT
+from ci.matrix.settings import Settings
 from envs.support.commandline import INTERRUPTED
 from envs.support.errors import ProductError
 from envs.support.redaction import safe
@@ -65,7 +66,7 @@ def _label(cell: Cell) -> str:
 def _tags(cell: Cell, config: Config) -> list[str]:
     distro = config.environments[cell.env].distro
     tags = [cell.project, cell.env, *([distro.id] if distro else [])]
-    tags += [target.partition(":")[0] for target in cell.targets]
+    tags += [target.processor for target in cell.targets]
     tags += [name for name in cell.variant.split("+") if name != DEFAULT_VARIANT]
     tags += [f"rocm-{cell.rocm_version}"] if cell.rocm_version else []
     return list(dict.fromkeys(tags))
@@ -102,11 +103,12 @@ class _Batch:
 
     def _run(self, selected: Iterable[Cell], posargs: Sequence[str]) -> None:
         config = [f"--config={self.config.path}"] if self.config.path else []
-        args = COMMAND_LINE.parser(["run"]).parse_args(["run", *config, *posargs])
-        settings = options.settings_from(args)
-        planned = {cell: _with_flags(cell, args, settings) for cell in selected}
+        request = options.parse_request([*config, *posargs])
+        settings = request.settings()
+        flags = request.axes(settings.config)
+        planned = {cell: _with_flags(cell, flags, settings) for cell in selected}
         cells = list(dict.fromkeys(cell for group in planned.values() for cell in group))
-        results = {result.id: result for result in _execute(cells, settings, args).results}
+        results = {result.id: result for result in _execute(cells, settings).results}
         self._fail_on = settings.fail_on
         self._results |= {
             key: [results[cell.id] for cell in planned[key] if cell.id in results]
@@ -114,19 +116,19 @@ class _Batch:
         }
 
 
-def _with_flags(cell: Cell, args: argparse.Namespace, settings: Settings) -> Sequence[Cell]:
+def _with_flags(cell: Cell, flags: Axes, settings: Settings) -> Sequence[Cell]:
     """A flag such as --variant replaces that part of the session's cell."""
     version = (cell.rocm_version,) if cell.rocm_version else ()
-    own = Axes((cell.project,), (cell.env,), (cell.target,), (cell.variant,), version)
-    plan = make_plan(options.axes_from(args, settings.config).over(own), settings)
+    own = Axes((cell.project,), (cell.env,), (cell.targets,), (cell.variant,), version)
+    plan = make_plan(flags.over(own), settings)
     options.report_dropped(plan)
     return plan.cells
 
 
-def _execute(cells: Sequence[Cell], settings: Settings, args: argparse.Namespace) -> Outcome:
+def _execute(cells: Sequence[Cell], settings: Settings) -> Outcome:
     from ci.run.execution import execute
 
-    outcome = execute(cells, settings, args)
+    outcome = execute(cells, settings)
     if outcome.exit_code == INTERRUPTED:
         raise KeyboardInterrupt
     return outcome

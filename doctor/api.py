@@ -8,6 +8,7 @@ from doctor.core.model import CheckResult, Configure, Evidence, Finding, Fix, Re
 from doctor.core.schema import report_to_json as to_json
 from doctor.engine import diagnose
 from doctor.logs import analyse
+from doctor.targets.typed import read_targets
 from envs.catalog.distro import named
 from envs.runners.host import HostRunner
 from envs.runners.sysroot import SysrootRunner
@@ -44,7 +45,9 @@ def check(
         project=project,
         source=Path(source).resolve() if source else None,
         build_dir=Path(build_dir).resolve() if build_dir else None,
-        gpu_targets=gpu_targets if isinstance(gpu_targets, str) else ",".join(gpu_targets),
+        gpu_targets=read_targets(
+            gpu_targets if isinstance(gpu_targets, str) else ",".join(gpu_targets)
+        ),
         cxx=cxx,
         defines=dict(defines or {}),
         require_gpu=require_gpu,

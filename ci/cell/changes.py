@@ -9,20 +9,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ci.cell.compile_db import Compile
-from ci.matrix.plan import Settings
 from ci.source.trees import Tree
 
 _CODE = (".c", ".cc", ".cpp", ".cxx", ".cu", ".hip", ".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc")
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<](?:\.\.?/)*([^">\n]+)', re.MULTILINE)
 
 
-def changed_sources(settings: Settings, tree: Tree) -> dict[str, str]:
+def changed_sources(changes: Mapping[str, str] | None, tree: Tree) -> dict[str, str]:
     """The changed code of this tree: each file's path, with its name in the change."""
-    names = settings.changes if settings.source and settings.changes else ()
-    paths = {os.path.normpath(f"{settings.source}/{name}"): name for name in names}
     return {
         path: name
-        for path, name in paths.items()
+        for path, name in (changes or {}).items()
         if path.startswith(f"{tree.root}/") and path.endswith(_CODE) and os.path.isfile(path)
     }
 

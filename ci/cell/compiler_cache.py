@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ci.cache import store
 from ci.cell.job import Ended, Job
-from ci.matrix.plan import Settings
+from ci.matrix.run_options import RunOptions
 from doctor.core.causes import finding
 from doctor.core.model import Fix
 from envs.runners.base import Variables
@@ -27,7 +27,7 @@ _WITH_SERVER = '"$@"; status=$?; sccache --stop-server > "$0" 2>&1; exit $status
 class CompilerCache:
     """No cache. Subclasses are the real ones."""
 
-    settings: Settings
+    options: RunOptions
     toolchain: str
     program: str | None = None
 
@@ -55,7 +55,7 @@ class CompilerCache:
 
 class Ccache(CompilerCache):
     def variables(self, folder: Path) -> Variables:
-        remote = self.settings.remote_cache
+        remote = self.options.remote_cache
         return {
             "CCACHE_MAXSIZE": None if "CCACHE_DIR" in os.environ else "50G",
             # A new hard link or a file server moves that time, and nothing would be cached.
@@ -79,7 +79,7 @@ class Ccache(CompilerCache):
 
 class Sccache(CompilerCache):
     def variables(self, folder: Path) -> Variables:
-        remote = self.settings.remote_cache or ""
+        remote = self.options.remote_cache or ""
         storage = "SCCACHE_REDIS" if remote.startswith("redis") else "SCCACHE_WEBDAV_ENDPOINT"
         return {
             **_users("SCCACHE_", "AWS_"),
@@ -102,28 +102,28 @@ _KINDS = {"ccache": Ccache, "sccache": Sccache}
 
 
 def choose_cache(job: Job, toolchain: str) -> CompilerCache:
-    wanted = job.settings.compiler_cache
-    for name in _candidates(job.settings):
+    wanted = job.options.compiler_cache
+    for name in _candidates(job.options):
         if program := job.runner.which(name):
-            return _KINDS[name](job.settings, toolchain, program)
+            return _KINDS[name](job.options, toolchain, program)
     if wanted in _KINDS:
         fix = Fix(f"Install {wanted} in {job.cell.env}, or pass --compiler-cache auto.")
         summary = f"{wanted} is not in {job.cell.env}"
         raise Ended("blocked", finding("dependency.missing", summary, subject=wanted, fix=fix))
-    return CompilerCache(job.settings, toolchain)
+    return CompilerCache(job.options, toolchain)
 
 
-def folders(settings: Settings) -> list[Path]:
-    return [_storage(name) for name in _candidates(settings)]
+def folders(options: RunOptions) -> list[Path]:
+    return [_storage(name) for name in _candidates(options)]
 
 
-def is_remote(settings: Settings) -> bool:
-    configured = settings.remote_cache or any(map(_REMOTE_VARIABLES.fullmatch, os.environ))
-    return bool(configured and _candidates(settings))
+def is_remote(options: RunOptions) -> bool:
+    configured = options.remote_cache or any(map(_REMOTE_VARIABLES.fullmatch, os.environ))
+    return bool(configured and _candidates(options))
 
 
-def _candidates(settings: Settings) -> list[str]:
-    return [name for name in _KINDS if settings.compiler_cache in ("auto", name)]
+def _candidates(options: RunOptions) -> list[str]:
+    return [name for name in _KINDS if options.compiler_cache in ("auto", name)]
 
 
 def _storage(name: str) -> Path:

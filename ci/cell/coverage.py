@@ -22,7 +22,7 @@ class Coverage:
 
     def __init__(self, job: Job, folder: BuildFolder) -> None:
         self._job, self._folder = job, folder
-        self._left = changed_sources(job.settings, folder.part.tree)
+        self._left = changed_sources(job.changes, folder.part.tree)
         self._failed: set[str] = set()
         self._gave_up = False
 

@@ -52,13 +52,11 @@ def _require_gpu(job: Job) -> None:
         present = sorted(
             {gpu.target for gpu in usable_gpus(Context(host, Request())) if gpu.target}
         )
-    if any(
-        parse_id(target).is_for(parse_id(gpu)) for target in job.cell.targets for gpu in present
-    ):
+    if any(target.is_for(parse_id(gpu)) for target in job.cell.targets for gpu in present):
         return
     summary = f"this machine has no usable {job.cell.target} GPU"
     summary += f", only {', '.join(present)}" if present else ""
-    if job.settings.require_gpu:
+    if job.options.require_gpu:
         raise Ended("failed", finding("gpu.absent", summary, subject=job.cell.target))
     raise Ended("skipped", reason=f"built and verified, but not tested: {summary}")
 

@@ -18,6 +18,7 @@ from doctor.core.check import Context, Request
 from doctor.core.model import Configure, Finding, Fix, Report
 from doctor.core.schema import finding_from_json
 from doctor.fixes.advice import install
+from doctor.targets.typed import Reading
 from envs.support.table import Table
 
 _PACKAGE_DATABASES = (
@@ -47,7 +48,7 @@ class Diagnosis:
 def diagnosed(job: Job, part: Part) -> Iterator[Diagnosis]:
     """Ends the cell if the build cannot work. A failure in the block has the doctor look again."""
     memo = store.area("diagnoses") / f"{_memo_key(job, part)}.json"
-    diagnosis = None if job.settings.fresh else _recall(job, memo)
+    diagnosis = None if job.options.fresh else _recall(job, memo)
     if diagnosis:
         job.log.write("Nothing has changed since the doctor last looked.")
     else:
@@ -55,7 +56,7 @@ def diagnosed(job: Job, part: Part) -> Iterator[Diagnosis]:
         _remember(job, memo, diagnosis)
     for found in diagnosis.findings:
         job.log.write(f"{found.severity} {found.id}: {found.summary}")
-    if job.settings.strict:
+    if job.options.strict:
         _refuse_missing_features(diagnosis)
     job.record.findings += diagnosis.findings
     job.record.disabled |= diagnosis.configure.disabled
@@ -75,7 +76,7 @@ def _examine(job: Job, part: Part) -> Diagnosis:
         project=part.recipe.doctor_project,
         source=part.tree.root,
         build_dir=store.area("builds") / "new",
-        gpu_targets=",".join(job.cell.targets),
+        gpu_targets=Reading(job.cell.targets),
         defines=part.defines_for(known),
     )
     with job.share():
@@ -163,7 +164,7 @@ def _variables(job: Job, names: Sequence[str]) -> Mapping[str, str | None]:
 def _program_files(job: Job, configure: Configure) -> str:
     """Images never change under their key, but a compiler on this machine or in a mount can."""
     paths = [value for name, value in configure.defines.items() if name.endswith("_COMPILER")]
-    mounted = tuple(f"{mount}/" for mount in job.settings.mounts)
+    mounted = tuple(f"{mount}/" for mount in job.options.mounts)
     return store.fingerprint(p for p in paths if job.runner.is_host or p.startswith(mounted))
 
 
@@ -176,13 +177,13 @@ def _memo_key(job: Job, part: Part) -> str:
         (part.recipe.name, part.tree.root, part.tree.cmake_fingerprint()),
         (part.options, part.defines, [variant.requires for variant in part.variants]),
         _variables(job, (*_BUILD_VARIABLES, *_PROBE_VARIABLES)),
-        (job.settings.mounts, job.settings.network),
+        (job.options.mounts, job.options.network),
     )
 
 
 def _remember(job: Job, memo: Path, diagnosis: Diagnosis) -> None:
     # What is missing from this machine or a mount may be put there at any time, unnoticed.
-    can_be_mended = bool(diagnosis.findings) and (job.runner.is_host or job.settings.mounts)
+    can_be_mended = bool(diagnosis.findings) and (job.runner.is_host or job.options.mounts)
     if not can_be_mended and not job.record.notes:
         store.save(memo, {**asdict(diagnosis), "files": _program_files(job, diagnosis.configure)})
 

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from ci.cache import store
 from ci.cell import compiler_cache
 from ci.cell.job import Ended, Job
-from ci.matrix.plan import Settings
+from ci.matrix.run_options import RunOptions
 from ci.source.trees import Tree
 from doctor.core.causes import finding
 from envs.build.opening import environment_key, open_environment
@@ -18,24 +18,24 @@ from envs.support.errors import ProductError
 
 
 def enter(job: Job, trees: Iterable[Tree], *, gpu: bool = False) -> AbstractContextManager[Runner]:
-    settings = job.settings
+    options = job.options
     return job.opened(
         lambda: open_environment(
             job.environment,
-            mounts=mounts(settings, trees),
-            engine=settings.engine,
+            mounts=mounts(options, trees),
+            engine=options.engine,
             rocm_version=job.cell.rocm_version,
             extras=_extras(job),
             gpu=gpu,
-            network=settings.network or compiler_cache.is_remote(settings),
+            network=options.network or compiler_cache.is_remote(options),
             on_output=job.log.sink(lambda _: job.check()),
         )
     )
 
 
-def mounts(settings: Settings, trees: Iterable[Tree]) -> list[Mount]:
-    readable = [*(folder for tree in trees for folder in tree.folders()), *settings.mounts]
-    writable = [store.area("builds"), *compiler_cache.folders(settings)]
+def mounts(options: RunOptions, trees: Iterable[Tree]) -> list[Mount]:
+    readable = [*(folder for tree in trees for folder in tree.folders()), *options.mounts]
+    writable = [store.area("builds"), *compiler_cache.folders(options)]
     return [*map(Mount, readable), *(Mount(folder, writable=True) for folder in writable)]
 
 
@@ -45,8 +45,7 @@ def key(job: Job) -> str:
 
 def _extras(job: Job) -> tuple[str, ...]:
     """A client that is pointed at an installation does not need the distro's."""
-    config = job.settings.config
-    defines = {**config.project(job.cell.project).defines, **job.settings.defines}
+    defines = {**job.config.project(job.cell.project).defines, **job.options.defines}
     is_pointed = job.cell.recipe.bundled and "CMAKE_PREFIX_PATH" in defines
     return () if is_pointed else project_extras(job.environment, job.cell.project)
 

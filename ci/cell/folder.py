@@ -16,7 +16,7 @@ from ci.cell.diagnosis import Diagnosis
 from ci.cell.job import Job
 from ci.cell.part import Part
 from ci.cell.source_copy import update_copy, writes_into_itself
-from ci.matrix.plan import Cell
+from ci.matrix.cell import Cell
 from doctor.core.model import Configure
 from envs.runners.base import Variables
 from envs.support import locks
@@ -45,7 +45,7 @@ class BuildFolder:
         step = diagnosis.configure
         key = store.digest(part.tree.root, diagnosis.toolchain, step.defines, step.variables)
         key = store.digest(key, part.variables, part.is_dependency, cache.program)
-        name = Cell(part.recipe.name, job.cell.env, job.cell.target).slug
+        name = Cell(part.recipe.name, job.cell.env, job.cell.targets).slug
         folder = cls(store.area("builds") / f"{name}-{key}", part, diagnosis, cache)
         with locks.locked(Workspace(folder.path).lock, lambda: _wait(job)):
             folder._prepare(job)
@@ -56,15 +56,14 @@ class BuildFolder:
             yield folder
 
     def _prepare(self, job: Job) -> None:
-        settings, tree = job.settings, self.part.tree
-        if settings.fresh and job.attempts == 1:
+        tree = self.part.tree
+        if job.options.fresh and job.attempts == 1:
             erase(self.path)
         Workspace(self.path).create(tree.top)
         self.build.mkdir(exist_ok=True)
-        is_declared = settings.config.project(self.part.recipe.name).writes_source
-        if is_declared or writes_into_itself(tree.root):
+        if self.part.config.writes_source or writes_into_itself(tree.root):
             job.log.write("This project writes into its source, so a copy is built.")
-            outputs = (cache_dir().resolve(), settings.out.resolve())
+            outputs = (cache_dir().resolve(), job.options.out.resolve())
             update_copy(tree, self.source, without=outputs, check=job.check)
         else:
             point(self.source, tree.top)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ci.cell.log import CellLog, Mark
-from ci.matrix.plan import Cell, Settings, cell_argv
+from ci.matrix.cell import Cell
+from ci.matrix.run_options import RunOptions
+from ci.matrix.settings import Settings
 from ci.resources.budget import Budget
 from ci.resources.progress import Activity, View
 from ci.results import CellResult, CellStatus, SourceCost, TestResult
@@ -63,8 +66,19 @@ class Job:
     def __init__(
         self, cell: Cell, settings: Settings, sources: Sources, budget: Budget, view: View
     ) -> None:
-        self.cell, self.settings, self.sources = cell, settings, sources
-        self.budget, self.view = budget, view
+        self.cell, self.sources, self.budget, self.view = cell, sources, budget, view
+        self.options: RunOptions = settings
+        self.config, self.variants = settings.config, settings.variants(cell)
+        self.changes = (
+            None
+            if settings.changes is None
+            else {
+                os.path.normpath(f"{settings.source.folder}/{name}"): name
+                for name in settings.changes
+            }
+        )
+        """The path of each file changed since the base, with its name in the change."""
+        self._unfinished = settings.unfinished(cell, "")
         self.environment = settings.config.environments[cell.env]
         self.activity = Activity(cell.id)
         self.log_path = settings.out.absolute() / "logs" / f"{cell.slug}.log"
@@ -78,24 +92,17 @@ class Job:
         self._preparing: int | None = None
 
     def result(self, status: CellStatus, reason: str = "", *causes: Finding) -> CellResult:
-        cell, record = self.cell, self.record
+        record = self.record
         compiles = record.cache_hits + record.cache_misses
-        return CellResult(
-            cell.id,
-            cell.project,
-            cell.env,
-            cell.target,
-            status,
+        return replace(
+            self._unfinished,
+            status=status,
             stage=record.stage,
             reason="; ".join(dict.fromkeys(filter(None, (reason, *record.notes)))),
             findings=tuple(_once_each((*causes, *record.findings))),
             log=str(self.log_path) if record.stage else None,
             build_dir=str(record.build_dir) if record.build_dir else None,
             source=str(record.source) if record.source else None,
-            variant=cell.variant,
-            depth=self.settings.depth,
-            rocm_version=cell.rocm_version,
-            reproduce=shlex.join(cell_argv(cell, self.settings)),
             stage_seconds={name: round(spent, 2) for name, spent in self.stage_seconds.items()},
             disabled=record.disabled,
             retries=tuple(self.retries),

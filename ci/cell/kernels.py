@@ -29,7 +29,7 @@ def compile_kernels(job: Job, folder: BuildFolder) -> list[Path]:
     recipe, tree = folder.part.recipe, folder.part.tree
     home = tree.root / str(recipe.kernel_folder)
     present = sorted(home.glob("*.cpp"), key=lambda path: (path.stat().st_size, path))
-    changed = changed_sources(job.settings, tree)
+    changed = changed_sources(job.changes, tree)
     required = [path for path in present if path.name in recipe.kernels or str(path) in changed]
     others = (path for path in present if path not in required and holds_kernel(path))
     compiler = _KernelCompiler(job, folder, home)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ci.cell.job import Job
+from ci.matrix.config import ProjectConfig
 from ci.matrix.recipes import Recipe, Variant, recipes
 from ci.source.trees import Tree
 
@@ -16,6 +17,8 @@ _FLAG_VARIABLES = {"CMAKE_CXX_FLAGS": "CXXFLAGS", "CMAKE_HIP_FLAGS": "HIPFLAGS"}
 @dataclass(frozen=True)
 class Part:
     recipe: Recipe
+    config: ProjectConfig
+    """Its `[project.NAME]` table."""
     tree: Tree
     depth: str
     variants: Sequence[Variant]
@@ -37,11 +40,11 @@ class Part:
 
 def make_part(job: Job, project: str, tree: Tree, prefixes: Sequence[Path]) -> Part:
     """`prefixes` hold what the earlier parts of the cell have installed."""
-    settings, recipe = job.settings, recipes()[project]
+    recipe, config, flags = recipes()[project], job.config.project(project), job.options.defines
     is_main = project == job.cell.project
     is_dependency = not is_main and not recipe.bundled
-    depth = "full" if is_dependency else settings.depth
-    variants = [v for v in settings.variants(job.cell) if is_main or not v.projects]
+    depth = "full" if is_dependency else job.options.depth
+    variants = [v for v in job.variants if is_main or not v.projects]
     insists = recipe.chain_options if prefixes or is_dependency else {}
     options = merged(
         recipe.options,
@@ -49,8 +52,7 @@ def make_part(job: Job, project: str, tree: Tree, prefixes: Sequence[Path]) -> P
         insists,
         *(variant.options for variant in variants),
     )
-    typed = merged(settings.config.defines, settings.config.project(project).defines)
-    typed = merged(typed, settings.defines if is_main else _for_every_part(settings.defines))
+    typed = merged(job.config.defines, config.defines, flags if is_main else _for_every_part(flags))
     defines = merged(
         {f"FETCHCONTENT_SOURCE_DIR_{n.upper()}": str(path) for n, path in tree.downloads.items()},
         job.environment.defines,
@@ -63,7 +65,9 @@ def make_part(job: Job, project: str, tree: Tree, prefixes: Sequence[Path]) -> P
         name: value for name, value in recipe.variables.items() if name not in job.runner.environ
     }
     variables = merged(unset, *(variant.variables for variant in variants))
-    return Part(recipe, tree, depth, variants, options, defines, is_dependency, insists, variables)
+    return Part(
+        recipe, config, tree, depth, variants, options, defines, is_dependency, insists, variables
+    )
 
 
 def merged(*layers: Mapping[str, str]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from ci.cell.changes import changed_sources, nearest_users
 from ci.cell.compile_db import Compile
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Job
+from ci.matrix.values import Targets
 
 _SMALL_PROJECT = 12
 _SMALLEST = 3
@@ -26,11 +27,11 @@ def choose(job: Job, folder: BuildFolder) -> list[Compile] | None:
     part = folder.part
     # Generated sources come with the cost of their generator.
     own = [item for item in folder.compiles if item.source.startswith(f"{part.tree.root}/")]
-    changed = changed_sources(job.settings, part.tree)
+    changed = changed_sources(job.changes, part.tree)
     # The base must get the same sample, and a changed file's size may differ there.
     unchanged = [item for item in own if item.source not in changed]
     patterns = [
-        *(job.settings.config.project(part.recipe.name).smoke or part.recipe.smoke),
+        *(part.config.smoke or part.recipe.smoke),
         *(pattern for variant in part.variants for pattern in variant.smoke),
     ]
     chosen = [item for p in patterns for item in _matching(p, unchanged, part.tree.root)[:1]]
@@ -67,13 +68,13 @@ def _matching(pattern: str, compiles: Iterable[Compile], root: Path) -> list[Com
 
 
 def _device_code(
-    targets: Sequence[str], chosen: Sequence[Compile], own: Sequence[Compile], folder: BuildFolder
+    targets: Targets, chosen: Sequence[Compile], own: Sequence[Compile], folder: BuildFolder
 ) -> Iterable[Compile]:
     """A source with a kernel for each target. With GPU_ARCHS, not every source has every target."""
     root, patterns = folder.part.tree.root, folder.part.recipe.device_sources
     instances = [item for pattern in patterns for item in _matching(pattern, own, root)]
     instances.sort(key=lambda item: item not in chosen)
-    for target in targets:
+    for target in map(str, targets):
         found = next((item for item in instances if item.is_for(target)), None)
         candidates = [item for item in own if item.is_for(target)] or own
         kernels = (c for c in sorted(candidates, key=Compile.size) if holds_kernel(Path(c.source)))

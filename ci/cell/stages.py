@@ -39,7 +39,7 @@ def run_job(job: Job) -> CellResult:
             result = _with_retries(job)
     except Cancelled:
         if job.timed_out:
-            limit = clock(job.settings.timeout or 0)
+            limit = clock(job.options.timeout or 0)
             result = job.result("failed", "", finding("ci.timeout", f"not done within {limit}"))
         else:
             result = job.result("interrupted", "the run was interrupted")
@@ -57,8 +57,8 @@ def _running(job: Job) -> Iterator[None]:
         job.view.restart(job.activity, "starting")
         job.view.activities.append(job.activity)
         stack.callback(job.view.activities.remove, job.activity)
-        if job.settings.timeout:
-            timer = threading.Timer(job.settings.timeout, partial(job.cancel, timed_out=True))
+        if job.options.timeout:
+            timer = threading.Timer(job.options.timeout, partial(job.cancel, timed_out=True))
             timer.daemon = True
             timer.start()
             stack.callback(timer.cancel)
@@ -79,10 +79,10 @@ def _with_retries(job: Job) -> CellResult:
             job.announce("other cells have ended: carrying on with more jobs")
             continue
         cause = result.errors[0] if result.hit_infrastructure else None
-        if not cause or cause.id in _NOT_RETRIED or len(job.retries) >= job.settings.retries:
+        if not cause or cause.id in _NOT_RETRIED or len(job.retries) >= job.options.retries:
             return result
         job.retries.append(f"{cause.id}: {cause.summary}")
-        job.announce(f"retry {len(job.retries)} of {job.settings.retries} after {job.retries[-1]}")
+        job.announce(f"retry {len(job.retries)} of {job.options.retries} after {job.retries[-1]}")
         job.pause(_RETRY_SECONDS * len(job.retries))
 
 
@@ -121,9 +121,9 @@ def _surprise(job: Job, error: Exception) -> Finding:
 
 
 def _build_all(job: Job, trees: Mapping[str, Tree], held: contextlib.ExitStack) -> None:
-    if job.settings.changes is not None:
+    if job.changes is not None:
         job.record.uncompiled = {
-            name for tree in trees.values() for name in changed_sources(job.settings, tree).values()
+            name for tree in trees.values() for name in changed_sources(job.changes, tree).values()
         }
     prefixes: list[Path] = []
     built = []

@@ -23,7 +23,7 @@ def verify(job: Job, folder: BuildFolder, compiles: Sequence[Compile]) -> None:
         objects = compile_kernels(job, folder)
     else:
         objects = [folder.build / item.output for item in compiles]
-    if job.settings.config.project(recipe.name).host_only:
+    if folder.part.config.host_only:
         job.note("host_only is set, so no object was checked for the target")
     else:
         _require_targets(job, [path for path in objects if path.exists()], _linked(folder))
@@ -32,7 +32,7 @@ def verify(job: Job, folder: BuildFolder, compiles: Sequence[Compile]) -> None:
 
 
 def _require_targets(job: Job, objects: Sequence[Path], linked: Iterable[Path]) -> None:
-    missing, with_code = set(job.cell.targets), 0
+    missing, with_code = set(map(str, job.cell.targets)), 0
     held: set[str] = set()
     # An even spread comes first, so that a large build is seldom read to its end.
     stride = len(objects) // _ENOUGH_OBJECTS + 1

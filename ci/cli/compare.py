@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ci.cli.report import add_outcome_arguments
 from ci.reports import merge, terminal
-from ci.verdict import exit_code
 from ci.verdict.comparison import judged
+from ci.verdict.outcome import exit_code
 from envs.support.errors import UsageError
 from envs.support.redaction import safe
 

@@ -66,9 +66,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def _add_shell_arguments(add: Callable[..., object]) -> None:
     add("-c", "--command", help="run this in place of an interactive shell")
     add("--source", metavar="DIR", help="a checkout, mounted read-only")
-    add("--mount", action="append", metavar="DIR", help="another folder to read")
+    add(
+        "--mount",
+        dest="mounts",
+        action="append",
+        type=_folder,
+        metavar="DIR",
+        help="another folder to read",
+    )
     add("--gpu", action="store_true", help="pass the GPU devices in")
     add("--network", action="store_true", help="allow the network, which cells do not have")
+
+
+def _folder(typed: str) -> Path:
+    return values.path(typed, Path.cwd())
 
 
 def run(args: argparse.Namespace) -> int:
@@ -146,12 +157,11 @@ def _build(args: argparse.Namespace) -> int:
 
 def _shell(args: argparse.Namespace) -> int:
     """Open a shell where a cell runs, with the same folders."""
-    from ci.cli.options import settings_from
-    from ci.matrix.plan import Cell, parse_cell
+    from ci.cli.options import request_from
+    from ci.matrix.cell import Cell, parse_cell
     from ci.run.shell import open_shell
 
-    args.defines = args.out = None
-    settings = settings_from(args)
+    settings = request_from(args).settings()
     config = settings.config
     if "/" in args.name:
         if args.project or args.rocm_version:
@@ -160,7 +170,7 @@ def _shell(args: argparse.Namespace) -> int:
     else:
         project = _one(config, "projects", args.project) if args.project else "canary"
         version = args.rocm_version and values.rocm_version(args.rocm_version)
-        cell = Cell(project, _one(config, "envs", args.name), "", rocm_version=version)
+        cell = Cell(project, _one(config, "envs", args.name), (), rocm_version=version)
     return open_shell(cell, settings, args.command, gpu=args.gpu, network=args.network)
 
 
@@ -195,7 +205,7 @@ def _one(config: Config, axis: str, typed: str) -> str:
     names = config.read_axis(axis, [typed])
     if len(names) != 1:
         raise UsageError(f"give one name, not {typed!r}")
-    return names[0]
+    return str(names[0])
 
 
 def _extras(config: Config, environment: Environment, args: argparse.Namespace) -> tuple[str, ...]:

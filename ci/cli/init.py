@@ -5,8 +5,13 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from ci.cli.options import request_from
+from ci.matrix.cell import Cell
 from ci.matrix.config import Axes, Config
-from ci.matrix.plan import Cell, Settings, make_plan
+from ci.matrix.plan import make_plan
+from ci.matrix.request import AXIS_FLAGS
+from ci.matrix.settings import Settings
+from ci.matrix.values import Source
 from envs import __version__
 from envs.support.configfile import CONFIG_FILE
 from envs.support.errors import UsageError
@@ -19,13 +24,12 @@ rocm-ci init --tool git+https://git.example.com/tools/rocm-build-doctor.git
 """
 
 _TEMPLATES = Path(__file__).parents[1] / "templates"
-_AXES = {"projects": "--project", "envs": "--env", "gpu_targets": "--gpu-targets"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folder", nargs="?", type=Path, default=".", metavar="DIR", help="default: this folder")
-    for axis, flag in _AXES.items():
+    for axis, flag in list(AXIS_FLAGS.items())[:3]:
         add(flag, dest=axis, action="append", metavar="LIST", help="default: as `plan` has it")
     add("--tool", metavar="URL", help="where Jenkins agents install rocm-build-doctor from")
 
@@ -34,7 +38,8 @@ def run(args: argparse.Namespace) -> int:
     if not args.folder.is_dir():
         raise UsageError(f"{args.folder}: no such folder")
     is_checkout = any((args.folder / name).exists() for name in ("CMakeLists.txt", "projects"))
-    files = _contents(_cells(args, is_checkout), is_checkout, args.tool)
+    cells = _cells(request_from(args).axes(Config()), args.folder if is_checkout else None)
+    files = _contents(cells, is_checkout, args.tool)
     written = [name for name, text in files.items() if _create(args.folder / name, text)]
     if not written:
         raise UsageError(f"{' and '.join(files)} are there already. Nothing was written.")
@@ -48,10 +53,9 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _cells(args: argparse.Namespace, is_checkout: bool) -> Sequence[Cell]:
-    flags = Axes(*(Config().read_axis(axis, getattr(args, axis) or ()) for axis in _AXES))
-    if is_checkout:
-        plan = make_plan(flags, Settings(source=args.folder.absolute()))
+def _cells(flags: Axes, checkout: Path | None) -> Sequence[Cell]:
+    if checkout:
+        plan = make_plan(flags, Settings(source=Source(checkout.absolute())))
     else:
         plan = make_plan(flags.over(Axes(projects=("canary",))), Settings())
     if not plan.cells:

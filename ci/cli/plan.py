@@ -4,7 +4,7 @@ import argparse
 import json
 
 from ci.cli import options
-from ci.matrix.plan import plan_to_json
+from ci.matrix.export import plan_to_json
 from envs.support.redaction import printable
 
 EXAMPLES = """
@@ -22,8 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    settings = options.settings_from(args)
-    plan = options.plan_from(args, settings)
+    request = options.request_from(args)
+    settings = request.settings()
+    plan = request.plan(settings)
     if args.format == "json":
         print(json.dumps(plan_to_json(plan, settings)))
         return 0

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ci.reports import merge, terminal
 from ci.results import RESULTS_FILE
-from ci.verdict import FAIL_ON, exit_code
+from ci.verdict.outcome import FAIL_ON, exit_code
 from envs.support.errors import UsageError
 
 EXAMPLES = """

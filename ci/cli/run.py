@@ -2,11 +2,14 @@
 
 import argparse
 import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
-from ci.cli import COMMAND_LINE, options
-from ci.matrix.config import AXES
-from ci.results import RESULTS_FILE, read_results
-from ci.run import slurm
+from ci.cli import options
+from ci.matrix.request import RunRequest
+from ci.matrix.run_options import THIS_TIME
+from ci.results import RESULTS_FILE, CellResult, read_results
 from ci.verdict.outcome import is_acceptable
 from envs.support.errors import UsageError
 
@@ -20,42 +23,39 @@ rocm-ci run --failed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_arguments(parser)
-    add = parser.add_argument_group("this time").add_argument
-    add("--failed", action="store_true", help="rerun what failed in --out, with the same flags")
-    add("--fresh", action="store_true", help="start from empty build folders")
-    add("--executor", choices=("local", "slurm"), default="local", help="default: local")
-    slurm.add_arguments(parser)
+    options.add_arguments(parser, THIS_TIME)
 
 
 def run(args: argparse.Namespace) -> int:
     from ci.run.execution import execute
 
-    if args.failed:
-        _fill_in_from_last_run(args)
-    settings = options.settings_from(args)
-    plan = options.plan_from(args, settings)
+    request = options.request_from(args)
+    settings = request.settings()
+    if settings.failed:
+        request = _after_last_run(request, settings.out / RESULTS_FILE)
+        settings = request.settings()
+    plan = request.plan(settings)
     options.report_dropped(plan)
-    return execute(plan.cells, settings, args).exit_code
+    return execute(plan.cells, settings).exit_code
 
 
-def _fill_in_from_last_run(args: argparse.Namespace) -> None:
-    """Take each flag that is not given now from the command that reproduces a failed cell."""
-    results = options.settings_from(args).out / RESULTS_FILE
+def _after_last_run(request: RunRequest, results: Path) -> RunRequest:
+    """Choose the cells that failed, and take each flag that is not given now from their run."""
     if not results.exists():
         raise UsageError(f"--failed needs an earlier run, and there is no {results}")
     earlier = read_results(results)
     failed = [cell for cell in earlier if not is_acceptable(cell)] or earlier
-    if not args.cell and not any(getattr(args, axis) for axis in AXES):
-        args.cell = [cell.id for cell in failed]
-    # The command of one of our own projects leaves out the source, so another is preferred.
-    commands = sorted((cell.reproduce for cell in failed), key=lambda text: "--source" in text)
+    if not request.cell_ids and not request.typed_axes:
+        request = replace(request, cell_ids=[cell.id for cell in failed])
+    return request.over(options.parse_request(_flags_of(failed)))
+
+
+def _flags_of(cells: Sequence[CellResult]) -> Sequence[str]:
+    if stored := [cell.request for cell in cells if cell.request]:
+        return stored[-1]
+    # Older results hold only each cell's command, which for our own projects has no source.
+    commands = sorted((cell.reproduce for cell in cells), key=lambda text: "--source" in text)
     try:
-        words = shlex.split(commands[-1])[2:] if commands else []
+        return shlex.split(commands[-1])[2:] if commands else []
     except ValueError as error:
         raise UsageError(f"the last run's results hold a broken command: {error}") from None
-    before = COMMAND_LINE.parser(["run"]).parse_args(["run", *words])
-    before.cell, before.ref = None, None if args.source else before.ref
-    for name, value in vars(before).items():
-        if not options.is_given(getattr(args, name)):
-            setattr(args, name, value)

@@ -1,6 +1,5 @@
 """The actions behind `rocmMatrix`."""
 
-import argparse
 import json
 import os
 import shlex
@@ -12,13 +11,14 @@ from ci import cli
 from ci.cli import options
 from ci.jenkins.request import COMMON_PARAMETERS, Request
 from ci.matrix import values
-from ci.matrix.plan import Cell, Settings, needs, plan_to_json
+from ci.matrix.cell import Cell
+from ci.matrix.export import plan_to_json
+from ci.matrix.needs import needs
+from ci.matrix.settings import Settings
 from ci.reports import merge, terminal
 from ci.results import CellResult
 from ci.source.history import merge_base, repository_of
-from ci.verdict import FailOn, exit_code
-from ci.verdict.outcome import headline
-from envs.support.commandline import Parser
+from ci.verdict.outcome import exit_code, headline
 from envs.support.datafile import read_json
 from envs.support.errors import ProductError, UsageError
 from envs.support.redaction import safe
@@ -41,13 +41,14 @@ _PLAN, _BASE = "plan.json", "base.txt"
 
 def plan(request: Request) -> int:
     """Answer with each cell's id, a name for its stash, its agent label and its attempts."""
-    args = _parsed(_flags(request))
-    settings = options.settings_from(args)
-    chosen = options.plan_from(args, settings)
+    asked = options.parse_request(_flags(request))
+    settings = asked.settings()
+    chosen = asked.plan(settings)
     options.report_dropped(chosen)
     if not chosen.cells:
         raise UsageError("rocmMatrix: the matrix has no cell that can be built")
-    saved = {**plan_to_json(chosen, settings), "fail_on": _fail_on(args, settings)}
+    fail_on = {"fail_on": "new", **settings.config.run, **asked.options}["fail_on"]
+    saved = {**plan_to_json(chosen, settings), "fail_on": fail_on}
     (request.empty_folder("plan") / _PLAN).write_text(json.dumps(saved), encoding="utf-8")
     attempts = str(1 + _retries(request, settings))
     request.answer(
@@ -61,7 +62,7 @@ def find_base(request: Request) -> int:
     found = request.folder / _BASE
     found.unlink(missing_ok=True)
     base = request.options.get("base", str, os.environ.get("CHANGE_TARGET", ""))
-    source = options.settings_from(_parsed(_flags(request))).source
+    source = options.parse_request(_flags(request)).settings().source.folder
     try:
         if base and not source:
             raise UsageError("the source is not one folder of the workspace")
@@ -114,40 +115,31 @@ def _came_back(
 
 def _portable(cell: CellResult) -> CellResult:
     """Let the command that reproduces the cell run in any checkout, not only on that agent."""
-    if not cell.source:
+    if not (top := cell.source):
         return cell
+
+    def relative(words: Sequence[str]) -> tuple[str, ...]:
+        return tuple(os.path.relpath(w, top) if Path(w).is_relative_to(top) else w for w in words)
+
     try:
-        words = shlex.split(cell.reproduce)
+        reproduce = shlex.join(relative(shlex.split(cell.reproduce)))
     except ValueError:  # masking a secret may have taken a quote with it
-        return cell
-    moved = (
-        os.path.relpath(w, cell.source) if Path(w).is_relative_to(cell.source) else w for w in words
-    )
-    return replace(cell, reproduce=shlex.join(moved))
+        reproduce = cell.reproduce
+    return replace(cell, reproduce=reproduce, request=relative(cell.request))
 
 
 def _flags(request: Request) -> list[str]:
     """The checkout is what gets built, unless every project has been given another source."""
     request.options.only(*PARAMETERS)
     flags = request.flags(_FLAGS)
-    args = _parsed(flags)
-    settings = options.settings_from(args)
+    asked = options.parse_request(flags)
+    settings = asked.settings()
     config = settings.config
-    projects = config.read_axis("projects", args.projects or ()) or config.axes.projects
-    all_have_one = projects and all(config.project(name).source for name in projects)
-    if settings.source or settings.url or all_have_one:
+    projects = asked.axes(config).projects or config.axes.projects
+    all_have_one = projects and all(config.project(name).source.location for name in projects)
+    if settings.source.location or all_have_one:
         return flags
     return [f"--source={Path.cwd()}", *flags]
-
-
-def _parsed(flags: list[str]) -> argparse.Namespace:
-    parser = Parser("rocm-ci plan")
-    options.add_arguments(parser)
-    return parser.parse_args(flags)
-
-
-def _fail_on(args: argparse.Namespace, settings: Settings) -> FailOn:
-    return settings.fail_on if args.fail_on or "fail_on" in settings.config.run else "new"
 
 
 def _retries(request: Request, settings: Settings) -> int:
@@ -158,6 +150,6 @@ def _retries(request: Request, settings: Settings) -> int:
 def _label(request: Request, cell: Cell, settings: Settings) -> str:
     if not needs(cell, settings).gpu:
         return request.options.get("label", str, "")
-    names = [target.partition(":")[0] for target in cell.targets]
+    names = [target.processor for target in cell.targets]
     any_of_them = names[0] if len(names) == 1 else f"({' || '.join(names)})"
     return request.options.get("gpuLabel", str, "{target}").replace("{target}", any_of_them)

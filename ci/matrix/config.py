@@ -11,8 +11,9 @@ from typing import Any, TypeVar
 
 from ci.matrix import values
 from ci.matrix.recipes import Variant, read_variants, recipes, shipped_variants
+from ci.matrix.run_options import FILE_OPTIONS, SWITCH, Option
+from ci.matrix.values import Source, Targets
 from envs.catalog.definition import Environment, environments
-from envs.runners.engines import ENGINES
 from envs.support.commandline import split_list
 from envs.support.configfile import find_config, open_config
 from envs.support.errors import UsageError, unknown
@@ -21,23 +22,11 @@ from envs.support.table import Table
 T = TypeVar("T")
 
 AXES = ("projects", "envs", "gpu_targets", "variants", "rocm_versions")
-CHOICES = {
-    "depth": ("configure", "smoke", "full", "test"),
-    "engine": ENGINES,
-    "compiler_cache": ("auto", "ccache", "sccache", "none"),
-    "fail_on": ("any", "new"),
-    "base_cells": ("failed", "all"),
-}
-QUANTITIES: Mapping[str, Callable[[str], float]] = {
-    "jobs": values.positive,
-    "retries": values.retries,
-    "memory": values.size,
-    "timeout": values.duration,
-}
-SWITCHES = ("strict", "require_gpu", "network")
-_TEXTS = ("ref", "remote_cache")
-_RUN_KEYS = ("source", "out", "mounts", *_TEXTS, *SWITCHES, *CHOICES, *QUANTITIES)
+_RUN_KEYS = ("source", "ref", *FILE_OPTIONS)
 _PROJECT_KEYS = (*AXES[1:], "source", "ref", "defines", "smoke", "host_only", "writes_source")
+
+Rule = Mapping[str, tuple[str, ...]]
+"""Patterns for each axis. A cell fits the rule if it matches on every axis that has any."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +35,7 @@ class Axes:
 
     projects: tuple[str, ...] = ()
     envs: tuple[str, ...] = ()
-    gpu_targets: tuple[str, ...] = ()
+    gpu_targets: tuple[Targets, ...] = ()
     variants: tuple[str, ...] = ()
     rocm_versions: tuple[str, ...] = ()
 
@@ -57,9 +46,7 @@ class Axes:
 @dataclass(frozen=True)
 class ProjectConfig:
     axes: Axes = Axes()
-    source: Path | str | None = None
-    """A folder, or a git URL."""
-    ref: str | None = None
+    source: Source = field(default_factory=Source)
     defines: Mapping[str, str] = field(default_factory=dict)
     smoke: tuple[str, ...] = ()
     host_only: bool = False
@@ -70,11 +57,11 @@ class ProjectConfig:
 class Config:
     path: Path | None = None
     axes: Axes = Axes()
-    include: tuple[Axes, ...] = ()
-    exclude: tuple[Axes, ...] = ()
-    """Rules whose values are patterns. A cell fits one if it matches on every axis given."""
+    include: tuple[Rule, ...] = ()
+    exclude: tuple[Rule, ...] = ()
+    source: Source = field(default_factory=Source)
     run: Mapping[str, Any] = field(default_factory=dict)
-    """Defaults for the flags of `rocm-ci run`."""
+    """Defaults for the fields of `RunOptions`."""
     defines: Mapping[str, str] = field(default_factory=dict)
     projects: Mapping[str, ProjectConfig] = field(default_factory=dict)
     variants: Mapping[str, Variant] = field(default_factory=shipped_variants)
@@ -87,7 +74,7 @@ class Config:
     def project(self, name: str) -> ProjectConfig:
         return self.projects.get(name, ProjectConfig())
 
-    def read_axis(self, axis: str, typed: Iterable[str]) -> tuple[str, ...]:
+    def read_axis(self, axis: str, typed: Iterable[str]) -> tuple[Any, ...]:
         """Canonical values from lists as people type them."""
         if axis == "gpu_targets":
             return tuple(dict.fromkeys(t for text in typed for t in values.cell_targets(text)))
@@ -119,12 +106,14 @@ def _read(path: Path) -> Config:
     variants = {**shipped_variants(), **_own_variants(top.table("variant"))}
     names = Config(path, variants=variants, environment_tables=top.table("env"))
     matrix = top.table("matrix").only(*AXES, "include", "exclude")
+    run = top.table("run").only(*_RUN_KEYS)
     return Config(
         path,
         axes=_axes(matrix, names),
         include=tuple(_rule(rule, names) for rule in matrix.tables("include")),
         exclude=tuple(_rule(rule, names) for rule in matrix.tables("exclude")),
-        run=_run(top.table("run"), path.parent),
+        source=_source(run, path.parent),
+        run={n: _option(run, o, path.parent) for n, o in FILE_OPTIONS.items() if n in run},
         defines=_defines(top),
         projects=_projects(top.table("project"), names, path.parent),
         variants=variants,
@@ -162,16 +151,16 @@ def _defines(table: Table) -> dict[str, str]:
     return _at(table, "defines", values.defines, table.mapping("defines"))
 
 
-def _rule(table: Table, names: Config) -> Axes:
+def _rule(table: Table, names: Config) -> Rule:
     def patterns(axis: str) -> tuple[str, ...]:
         typed = table.strings(axis)
         wild = split_list(",".join(text for text in typed if "*" in text))
-        exact = (text for text in typed if "*" not in text)
-        return (*wild, *_at(table, axis, names.read_axis, axis, exact))
+        exact = _at(table, axis, names.read_axis, axis, (t for t in typed if "*" not in t))
+        return (*wild, *(map(values.target_label, exact) if axis == "gpu_targets" else exact))
 
     table.only(*AXES)
-    rule = Axes(*map(patterns, AXES))
-    if rule == Axes():
+    rule = {axis: patterns(axis) for axis in AXES}
+    if not any(rule.values()):
         raise UsageError(f"{table.where}: an empty rule fits every cell. Give {', '.join(AXES)}.")
     return rule
 
@@ -187,20 +176,15 @@ def _own_variants(tables: Table) -> dict[str, Variant]:
     return variants
 
 
-def _run(table: Table, folder: Path) -> dict[str, Any]:
-    table.only(*_RUN_KEYS)
-    run: dict[str, Any] = {key: table.choice(key, CHOICES[key]) for key in CHOICES if key in table}
-    run |= {key: table.require(key, str).strip() for key in _TEXTS if key in table}
-    run |= {key: table.require(key, bool) for key in SWITCHES if key in table}
-    for key, read in QUANTITIES.items():
-        if key in table:
-            run[key] = _at(table, key, read, _number_or_text(table, key))
-    if "source" in table:
-        run["source"] = values.source(table.require("source", str), folder)
-    if "out" in table:
-        run["out"] = values.path(table.require("out", str), folder)
-    run["mounts"] = tuple(values.path(mount, folder) for mount in table.strings("mounts"))
-    return run
+def _source(table: Table, folder: Path) -> Source:
+    return values.source(table.optional("source", str), table.optional("ref", str), folder)
+
+
+def _option(table: Table, option: Option, folder: Path) -> object:
+    if option.kind is SWITCH:
+        return table.require(option.name, bool)
+    typed = table.strings(option.name) if option.many else [_number_or_text(table, option.name)]
+    return _at(table, option.name, option.read, typed, folder)
 
 
 def _number_or_text(table: Table, key: str) -> str:
@@ -215,11 +199,9 @@ def _projects(tables: Table, names: Config, folder: Path) -> dict[str, ProjectCo
     projects = {}
     for name in filter(tables.__contains__, recipes()):
         table = tables.table(name).only(*_PROJECT_KEYS)
-        source = table.optional("source", str)
         projects[name] = ProjectConfig(
             _axes(table, names),
-            values.source(source, folder) if source else None,
-            table.get("ref", str, "").strip() or None,
+            _source(table, folder),
             _defines(table),
             table.strings("smoke"),
             table.get("host_only", bool, False),

@@ -3,7 +3,9 @@
 import json
 from collections.abc import Sequence
 
-from ci.matrix.plan import Cell, Settings, cell_to_json
+from ci.matrix.cell import Cell
+from ci.matrix.export import cell_to_json
+from ci.matrix.settings import Settings
 from envs.support.errors import UsageError
 
 MOST_JOBS = 256

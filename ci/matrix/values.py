@@ -1,35 +1,43 @@
 """Values as people type them, the same on the command line and in rocm-ci.toml."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
+from doctor.targets.ids import Target
+from doctor.targets.typed import CMAKE_OPTIONS, named_targets
 from envs.catalog.amd import parse_version
 from envs.support.commandline import parse_defines
 from envs.support.errors import UsageError
 
 MAX_RETRIES = 5
 # The plus that joins the targets of one cell, as opposed to that of `xnack+`.
-TARGET_JOINT = re.compile(r"(?<!xnack)(?<!sramecc)\+", re.IGNORECASE)
+_TARGET_JOINT = re.compile(r"(?<!xnack)(?<!sramecc)\+", re.IGNORECASE)
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
+Targets = tuple[Target, ...]
+"""The GPU targets that one cell is built for."""
 
-def cell_targets(text: str) -> list[str]:
+
+def cell_targets(text: str) -> list[Targets]:
     """One entry for each cell. `gfx908+gfx1030` is one cell that is built for both."""
-    from doctor.targets import parse_targets
-
-    entries: list[str] = []
+    entries: list[Targets] = []
     for piece in filter(str.strip, re.split(r"[,;\n]", text)):
-        parts = TARGET_JOINT.split(piece)
-        targets = parse_targets(",".join(parts))
-        entries += ["+".join(targets)] if len(parts) > 1 else targets
-    return entries
+        joined = _TARGET_JOINT.split(piece)
+        targets = named_targets(",".join(joined))
+        entries += [targets] if len(joined) > 1 else [(target,) for target in targets]
+    return list(filter(None, entries))
+
+
+def target_label(targets: Targets) -> str:
+    return "+".join(map(str, targets))
 
 
 def defines(typed: Mapping[str, str]) -> dict[str, str]:
-    from doctor.targets.typed import CMAKE_OPTIONS
-
     options = parse_defines([f"{name}={value}" for name, value in typed.items()])
     for name in options.keys() & CMAKE_OPTIONS:
         raise UsageError(f"{name} would overrule every cell's target. Use --gpu-targets.")
@@ -76,7 +84,32 @@ def path(text: str, folder: Path) -> Path:
     return Path(os.path.realpath(folder / os.path.expanduser(text.strip())))
 
 
-def source(text: str, folder: Path) -> Path | str:
-    """A folder, or the text of a git URL."""
-    is_url = re.match(r"\w[\w+.-]*://|\w[\w.-]*@[\w.-]+:", text.strip())
-    return text.strip() if is_url else path(text, folder)
+@dataclass(frozen=True)
+class Source:
+    """Where the code comes from. With no location, each project's upstream."""
+
+    location: Path | str | None = None
+    """A folder, or a git URL."""
+    ref: str | None = None
+    """The branch, tag or commit to clone. With one, even a folder is cloned."""
+    clone: Path | None = None
+    """Set once it has been cloned for the whole run."""
+
+    @property
+    def needs_clone(self) -> bool:
+        return not self.clone and (bool(self.ref) or isinstance(self.location, str))
+
+    @property
+    def folder(self) -> Path | None:
+        """Where it can be read now."""
+        return self.location if isinstance(self.location, Path) and not self.ref else self.clone
+
+    def over(self, other: Source) -> Source:
+        """A ref that was meant for another location is not inherited."""
+        return self if self.location else Source(other.location, self.ref or other.ref)
+
+
+def source(text: str | None, ref: str | None, folder: Path) -> Source:
+    text, ref = (text or "").strip(), (ref or "").strip() or None
+    is_url = re.match(r"\w[\w+.-]*://|\w[\w.-]*@[\w.-]+:", text)
+    return Source((text if is_url else path(text, folder)) if text else None, ref)

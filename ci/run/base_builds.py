@@ -9,7 +9,9 @@ from pathlib import Path
 
 from ci.cache import store
 from ci.cache.workspaces import Workspace
-from ci.matrix.plan import Cell, Settings
+from ci.matrix.cell import Cell
+from ci.matrix.settings import Settings
+from ci.matrix.values import Source
 from ci.resources.progress import say
 from ci.results import CellResult, read_results, write_results
 from ci.run.scheduler import run_cells
@@ -20,9 +22,13 @@ from envs.support import locks
 from envs.support.errors import ProductError, UsageError
 
 
-def verdicts(
+def judge(
     cells: Sequence[Cell], results: Sequence[CellResult], settings: Settings
 ) -> list[CellResult]:
+    """Give each result its verdict, building the failed cells on the merge base.
+
+    A passing cell is `fixed` if the base's result is in the cache, or with `--base-cells all`.
+    """
     if all(result.verdict for result in results):  # judged on the nodes that ran them
         return list(results)
     base = _Base(settings)
@@ -41,10 +47,10 @@ def verdicts(
 
 class _Base:
     def __init__(self, settings: Settings) -> None:
-        if not settings.source or not settings.base:
+        if not settings.source.folder or not settings.base:
             raise UsageError("--base needs --source")
-        self._settings, self._source = settings, settings.source.resolve()
-        self._repository = repository_of(settings.source)
+        self._settings, self._source = settings, settings.source.folder.resolve()
+        self._repository = repository_of(self._source)
         self._commit = merge_base(self._repository, settings.base)
         self._folder = store.area("bases") / store.digest(self._repository.top)
         self._changes = set(settings.changes or ())
@@ -69,7 +75,7 @@ class _Base:
         say(f"building {len(cells)} of the cells on the merge base {self._commit[:12]}, in {out}")
         with self._tree() as tree:
             source = tree / self._source.relative_to(self._repository.top)
-            settings = replace(self._settings, source=source, cloned_from=None, base=None, out=out)
+            settings = replace(self._settings, source=Source(source), base=None, out=out)
             results = run_cells(cells, settings)
             for head, result in zip(heads, results, strict=True):
                 self._remember(head, result)

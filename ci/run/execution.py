@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-import argparse
 import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from ci import verdict
-from ci.matrix.plan import Cell, Settings
+from ci.matrix.cell import Cell
+from ci.matrix.settings import Settings
 from ci.reports import write_reports
 from ci.reports.summary import print_summary
 from ci.resources.progress import say
 from ci.results import CellResult, read_results, write_results
-from ci.run import slurm
+from ci.run.base_builds import judge
 from ci.run.scheduler import run_cells, withdraw_reports
+from ci.run.slurm.follow import Submission
+from ci.source.history import changed_files
 from ci.source.trees import Sources
-from ci.verdict.outcome import is_acceptable
+from ci.verdict.outcome import exit_code, is_acceptable
 from envs.support import locks
 from envs.support.commandline import INTERRUPTED
 from envs.support.errors import UsageError
@@ -31,54 +33,54 @@ class Outcome:
     exit_code: int
 
 
-def execute(cells: Sequence[Cell], settings: Settings, args: argparse.Namespace) -> Outcome:
+def execute(cells: Sequence[Cell], settings: Settings) -> Outcome:
     if not cells:
         raise UsageError("no cell is left to run")
     with termination_as_interrupt(), ExitStack() as held:
         settings = _with_changes(settings, cells, held)
         _check_sources(cells, settings)
-        held.enter_context(_own_output(settings))
-        cells, kept = _still_to_run(cells, settings) if args.failed else (cells, [])
-        if args.executor == "slurm" and cells:
+        held.enter_context(_own_output(settings.out))
+        cells, kept = _still_to_run(cells, settings.out) if settings.failed else (cells, [])
+        if settings.executor == "slurm" and cells:
             withdraw_reports(settings.out)
-            results = slurm.run_cells(cells, settings, args)
+            results = Submission(cells, settings).run()
         else:
             results = run_cells(cells, settings, kept)
         interrupted = any(result.status == "interrupted" for result in results)
         try:
             if settings.base and not interrupted:
-                results = verdict.judge(cells, results, settings)
+                results = judge(cells, results, settings)
         except KeyboardInterrupt:
             interrupted = True
         finally:
             results = [*kept, *results]
-            _publish(results, settings)
-    code = INTERRUPTED if interrupted else verdict.exit_code(results, settings.fail_on)
+            _publish(results, settings.out)
+    code = INTERRUPTED if interrupted else exit_code(results, settings.fail_on)
     return Outcome(results, code)
 
 
-def _publish(results: Sequence[CellResult], settings: Settings) -> None:
+def _publish(results: Sequence[CellResult], out: Path) -> None:
     with ignoring_interrupts():
         try:
-            write_results(settings.out, results)
-            write_reports(settings.out, results)
+            write_results(out, results)
+            write_reports(out, results)
         finally:
-            print_summary(results, settings.out)
+            print_summary(results, out)
 
 
 def _with_changes(settings: Settings, cells: Sequence[Cell], held: ExitStack) -> Settings:
     if not settings.base:
         return settings
-    if settings.url:
+    source = settings.source
+    if source.location and source.needs_clone:
         folders = [folder for cell in cells for folder in cell.recipe.folders]
         sources = held.enter_context(Sources(settings, say))
-        clone = sources.clone(settings.url, settings.ref, folders)
-        asked_for = settings.url, settings.ref
-        settings = replace(settings, source=clone, url=None, ref=None, cloned_from=asked_for)
-    if not settings.source or not settings.base:
+        source = replace(source, clone=sources.clone(str(source.location), source.ref, folders))
+    if not source.folder:
         raise UsageError("--base needs --source, the checkout whose changes are to be judged")
-    changed = verdict.changed_files(settings.source, settings.base)
-    return replace(settings, changes=tuple(os.path.relpath(p, settings.source) for p in changed))
+    changed = changed_files(source.folder, settings.base)
+    names = tuple(os.path.relpath(path, source.folder) for path in changed)
+    return replace(settings, source=source, changes=names)
 
 
 def _check_sources(cells: Sequence[Cell], settings: Settings) -> None:
@@ -89,30 +91,30 @@ def _check_sources(cells: Sequence[Cell], settings: Settings) -> None:
 
 
 @contextmanager
-def _own_output(settings: Settings) -> Iterator[None]:
+def _own_output(out: Path) -> Iterator[None]:
     told = False
 
     def wait() -> None:
         nonlocal told
         if not told:
-            say(f"waiting for another run that writes to {settings.out}")
+            say(f"waiting for another run that writes to {out}")
         told = True
         time.sleep(0.2)
 
-    is_new = not settings.out.exists()
+    is_new = not out.exists()
     try:
-        settings.out.mkdir(parents=True, exist_ok=True)
+        out.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise UsageError(f"--out {settings.out}: {error.strerror}") from None
+        raise UsageError(f"--out {out}: {error.strerror}") from None
     if is_new:  # it is often inside a checkout, where it must not count as a change
-        (settings.out / ".gitignore").write_text("*\n")
-    with locks.locked(settings.out / ".lock", wait):
+        (out / ".gitignore").write_text("*\n")
+    with locks.locked(out / ".lock", wait):
         yield
 
 
-def _still_to_run(cells: Sequence[Cell], settings: Settings) -> tuple[list[Cell], list[CellResult]]:
+def _still_to_run(cells: Sequence[Cell], out: Path) -> tuple[list[Cell], list[CellResult]]:
     """Those of the cells that failed or were cut short last time, and the results of all others."""
-    earlier = read_results(settings.out)
+    earlier = read_results(out)
     failed = {result.id for result in earlier if not is_acceptable(result)}
     again = {cell.id: cell for cell in cells if cell.id in failed}
     return list(again.values()), [result for result in earlier if result.id not in again]

@@ -10,7 +10,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ci.cell import Job, run_job
-from ci.matrix.plan import Cell, Settings
+from ci.matrix.cell import Cell
+from ci.matrix.settings import Settings
 from ci.resources.budget import Budget
 from ci.resources.progress import View, open_view
 from ci.results import CellResult, write_results

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ci.cache.workspaces import workspaces
 from ci.cell.environment import mounts
-from ci.matrix.plan import Cell, Settings
+from ci.matrix.cell import Cell
+from ci.matrix.settings import Settings
 from ci.source.trees import Tree
 from envs.build.opening import open_environment
 from envs.catalog.definition import project_extras
@@ -19,7 +20,7 @@ def open_shell(
 ) -> int:
     """Returns the shell's exit code."""
     environment = settings.config.environments[cell.env]
-    top, build = _place(cell, settings)
+    top, build = _folders(cell, settings.source.folder)
     with open_environment(
         environment,
         mounts=mounts(settings, [Tree(top, top)] if top else []),
@@ -29,7 +30,9 @@ def open_shell(
         gpu=gpu,
         network=network,
     ) as runner:
-        start = build or settings.source or (None if runner.is_host else runner.environ["HOME"])
+        start = (
+            build or settings.source.folder or (None if runner.is_host else runner.environ["HOME"])
+        )
         shell = runner.which("bash") or "/bin/sh"
         if command is None:
             options = shlex.join(f"-D{name}={value}" for name, value in environment.defines.items())
@@ -41,11 +44,11 @@ def open_shell(
     return code if code >= 0 else 128 - code
 
 
-def _place(cell: Cell, settings: Settings) -> tuple[Path | None, Path | None]:
+def _folders(cell: Cell, source: Path | None) -> tuple[Path | None, Path | None]:
     """The top of the checkout, and the cell's latest build folder, which links to it."""
-    top = Tree.of(settings.source, cell.project).top if settings.source else None
-    name = Cell(cell.project, cell.env, cell.target).slug
-    builds = workspaces("builds", f"{name}-*") if cell.target else []
+    top = Tree.of(source, cell.project).top if source else None
+    name = Cell(cell.project, cell.env, cell.targets).slug
+    builds = workspaces("builds", f"{name}-*") if cell.targets else []
     own = [build for build in builds if top in (None, build.origin)]
     if not own:
         return top, None

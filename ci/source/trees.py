@@ -10,8 +10,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ci.cache import store
-from ci.matrix.plan import Cell, Settings
+from ci.matrix.cell import Cell
 from ci.matrix.recipes import BUNDLED_PROJECTS, recipes
+from ci.matrix.settings import Settings
+from ci.matrix.values import Source
 from ci.source.clones import Clone
 from doctor.checkout import locate, read_checkout
 from envs.support.datafile import read_text
@@ -104,12 +106,11 @@ class Sources(ExitStack):
 
     def check(self, project: str) -> None:
         """Refuse what can be seen to be wrong without fetching anything."""
-        source, ref = self._origin(project)
-        if isinstance(source, Path) and not ref:
-            Tree.of(source, project)
+        if folder := self._origin(project).folder:
+            Tree.of(folder, project)
 
     def _tree(self, project: str, folders: Sequence[str], attempt: int) -> Tree:
-        return self._tree_at(*self._origin(project), project, folders, attempt)
+        return self._tree_at(self._origin(project), project, folders, attempt)
 
     def _with_downloads(self, tree: Tree, pattern: str | None, attempt: int) -> Tree:
         """What cannot be had is left to the doctor, which finds another copy or does without."""
@@ -122,30 +123,31 @@ class Sources(ExitStack):
                 self._say(str(error))
         return replace(tree, downloads=downloads)
 
-    def _origin(self, project: str) -> tuple[Path | str, str | None]:
-        settings, recipe = self._settings, recipes()[project]
-        own = settings.config.project(project)
+    def _origin(self, project: str) -> Source:
+        given, recipe = self._settings.source, recipes()[project]
+        own = self._settings.config.project(project).source
         if recipe.bundled:
-            return BUNDLED_PROJECTS / project, None
-        if settings.source:
+            return Source(BUNDLED_PROJECTS / project)
+        if given.folder:
             try:
-                return Tree.of(settings.source, project).root, None
+                return Source(Tree.of(given.folder, project).root)
             except UsageError:
-                if not own.source:
+                if not own.location:
                     raise
-        source = settings.url or own.source or recipe.upstream
-        if not source:
+                return own
+        location = given.location or own.location or recipe.upstream
+        if not location:
             raise UsageError(f"--project {project} needs --source")
-        return source, settings.ref or own.ref
+        return Source(location, given.ref or own.ref)
 
     def _ck_for(self, miopen: Tree, attempt: int) -> Tree:
-        own, folders = self._settings.config.project("ck"), recipes()["ck"].folders
-        if isinstance(own.source, Path) or (own.source and own.ref):
-            return self._tree_at(own.source, own.ref, "ck", folders, attempt)
+        own, folders = self._settings.config.project("ck").source, recipes()["ck"].folders
+        if own.folder or (own.location and own.ref):
+            return self._tree_at(own, "ck", folders, attempt)
         sibling = miopen.top / folders[0]
         pinned = read_checkout(miopen.root, "miopen").pinned_ck
         if ref := own.ref or pinned:
-            return self._tree_at(own.source or STANDALONE_CK, ref, "ck", folders, attempt)
+            return self._tree_at(Source(own.location or STANDALONE_CK, ref), "ck", folders, attempt)
         if (sibling / "CMakeLists.txt").exists():
             return Tree.of(sibling, "ck")
         raise UsageError(
@@ -153,14 +155,6 @@ class Sources(ExitStack):
             "Set source under [project.ck] in rocm-ci.toml."
         )
 
-    def _tree_at(
-        self,
-        source: Path | str,
-        ref: str | None,
-        project: str,
-        folders: Sequence[str],
-        attempt: int,
-    ) -> Tree:
-        if isinstance(source, str) or ref:
-            source = self.clone(str(source), ref, folders, attempt)
-        return Tree.of(source, project)
+    def _tree_at(self, source: Source, project: str, folders: Sequence[str], attempt: int) -> Tree:
+        folder = source.folder or self.clone(str(source.location), source.ref, folders, attempt)
+        return Tree.of(folder, project)

@@ -7,8 +7,7 @@ from doctor.checkout.location import Location, locate
 from doctor.checkout.needs import Need
 from doctor.checkout.tree import BoostLookup, Checkout, read_checkout
 from doctor.cmake.cache import remembered_options
-from doctor.core.check import Context, Skip, once
-from envs.support.errors import UsageError
+from doctor.core.check import Context, Request, Skip, once
 
 __all__ = [
     "BoostLookup",
@@ -32,18 +31,15 @@ def checkout(context: Context) -> Checkout | None:
     location = locate(request.source, request.project)
     remembered = remembered_options(request.build_dir, location.root) if request.build_dir else {}
     chosen = any(name in request.defines for name in ("GPU_TARGETS", "GPU_ARCHS"))
-    defines = {**remembered, **_targets("" if chosen else request.gpu_targets), **request.defines}
+    defines = {**remembered, **({} if chosen else _targets(request)), **request.defines}
     return Checkout(location, defines, context.runner.environ)
 
 
-def _targets(typed: str) -> dict[str, str]:
+def _targets(request: Request) -> dict[str, str]:
     """CK builds its tests, and so needs googletest, only when it is given GPU_TARGETS."""
-    from doctor.targets import needs_gpu_archs, parse_targets
+    from doctor.targets import needs_gpu_archs
 
-    try:
-        targets = parse_targets(typed) if typed.strip() else ()
-    except UsageError:  # the targets check reports it
-        return {}
+    targets = [str(target) for target in request.gpu_targets.targets]
     names = ("GPU_TARGETS", "GPU_ARCHS") if needs_gpu_archs(targets) else ("GPU_TARGETS",)
     return dict.fromkeys(names if targets else (), ";".join(targets))
 

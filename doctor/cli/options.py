@@ -7,6 +7,7 @@ from pathlib import Path
 
 from doctor.core.check import Request
 from doctor.render import FORMATS
+from doctor.targets.typed import read_targets
 from envs.runners.base import Runner, Variables
 from envs.support.commandline import parse_defines, split_list
 from envs.support.errors import UsageError
@@ -78,7 +79,7 @@ def request_from(args: argparse.Namespace) -> Request:
         project=args.project,
         source=args.source and args.source.resolve(),
         build_dir=args.build_dir and args.build_dir.resolve(),
-        gpu_targets=args.gpu_targets,
+        gpu_targets=read_targets(args.gpu_targets),
         cxx=os.path.abspath(args.cxx) if args.cxx and "/" in args.cxx else args.cxx,
         defines=defines,
         require_gpu=args.require_gpu,

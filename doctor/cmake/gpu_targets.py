@@ -84,14 +84,14 @@ def asked(context: Context) -> Asked:
     flags = context.request.defines.get("CMAKE_CXX_FLAGS", environ.get("CXXFLAGS", ""))
     sources = {
         **{name: heeded.pop(name, "") for name in CMAKE_OPTIONS[:2]},
-        FLAG: context.request.gpu_targets,
+        FLAG: "",
         **heeded,
         "CXXFLAGS": ",".join(re.findall(r"--offload-arch=(\S+)", flags)),
     }
     for origin, text in sources.items():
-        if origin != FLAG and text in _OWN_LISTS and named_project(context) == "cmake":
+        if text in _OWN_LISTS and named_project(context) == "cmake":
             return Asked(origin, "", Reading((), ()))  # other ROCm libraries expand these words
-        if any(reading := read_targets(text)):
+        if any(reading := context.request.gpu_targets if origin == FLAG else read_targets(text)):
             return Asked(origin, text, reading)
     return Asked("", "", Reading((), ()))
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from doctor.core.model import Finding
+from doctor.targets.typed import Reading
 from envs.runners.base import Runner
 from envs.support.errors import unknown
 
@@ -25,8 +26,8 @@ class Request:
     """`miopen`, `ck`, or `cmake` for any other HIP project. None: the source decides, or both."""
     source: Path | None = None
     build_dir: Path | None = None
-    gpu_targets: str = ""
-    """As typed."""
+    gpu_targets: Reading = field(default_factory=Reading)
+    """With the mistakes in what was typed, which the targets check reports."""
     cxx: str | None = None
     defines: Mapping[str, str] = field(default_factory=dict)
     require_gpu: bool = False

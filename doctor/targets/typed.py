@@ -30,20 +30,24 @@ class Mistake(NamedTuple):
 
 
 class Reading(NamedTuple):
-    targets: tuple[Target, ...]
-    mistakes: tuple[Mistake, ...]
+    targets: tuple[Target, ...] = ()
+    mistakes: tuple[Mistake, ...] = ()
     native: bool = False
     """The list also asks for whichever GPUs the machine has."""
 
 
 def parse_targets(text: str) -> tuple[str, ...]:
-    """Canonical ids in the order typed, each once. A GPU newer than our table passes."""
+    return tuple(map(str, named_targets(text)))
+
+
+def named_targets(text: str) -> tuple[Target, ...]:
+    """The targets in the order typed, each once. A GPU newer than our table passes."""
     reading = read_targets(text)
     if reading.mistakes:
         raise UsageError(str(reading.mistakes[0]))
     if reading.native:
         raise UsageError("'native' differs from machine to machine. Name the GPU, as in gfx90a.")
-    return tuple(map(str, reading.targets))
+    return reading.targets
 
 
 def read_targets(text: str) -> Reading:

@@ -5,8 +5,9 @@ import shlex
 
 import pytest
 
-from ci.cli import COMMAND_LINE, main, options
-from ci.matrix.plan import Cell, cell_argv
+from ci.cli import main, options
+from ci.matrix.cell import parse_cell
+from ci.matrix.config import Config
 from tests.support.standins import make_standin
 
 CONFIG = """\
@@ -80,7 +81,8 @@ def test_lists_are_read_as_typed(ids, typed):
 
 def test_a_plus_joins_targets_into_one_cell(plan):
     (cell,) = plan("--project=canary", "--gpu-targets=gfx90a:xnack++gfx1100")["cells"]
-    assert Cell("canary", "host", cell["target"]).targets == ("gfx90a:xnack+", "gfx1100")
+    targets = tuple(map(str, parse_cell(cell["id"], Config()).targets))
+    assert targets == ("gfx90a:xnack+", "gfx1100")
 
 
 def test_slugs_are_unique_and_safe(plan):
@@ -143,16 +145,16 @@ def test_the_source_decides_the_projects(plan, tmp_path, kind, projects):
 
 def test_the_command_of_a_cell_gives_the_same_cell_and_settings(tmp_path):
     def parse(words):
-        args = COMMAND_LINE.parser(["run"]).parse_args(words)
-        settings = options.settings_from(args)
-        return options.plan_from(args, settings).cells, settings
+        request = options.parse_request(words[1:])
+        settings = request.settings()
+        return request.plan(settings).cells, settings
 
     (tmp_path / "rocm-ci.toml").write_text(CONFIG)
     flags = f"""run --project ck --env rhel-9 --rocm-version 7.2 --variant asan+debug --strict
         --source {tmp_path} --depth full -j 3 --memory 1.5g --timeout 90s --retries 0
         --engine Podman --mount {tmp_path} -D 'A=$(b) c;d'"""
     (cell,), settings = parse(shlex.split(flags))
-    again, same = parse(cell_argv(cell, settings)[1:])
+    again, same = parse(settings.command_for(cell)[1:])
     assert again == (cell,)
     assert {**vars(same), "config": None} == {**vars(settings), "config": None}
 

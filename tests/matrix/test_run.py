@@ -10,9 +10,12 @@ from types import SimpleNamespace
 import pytest
 
 from ci.cli import main
-from ci.matrix.plan import Cell, Settings
+from ci.matrix.cell import Cell
+from ci.matrix.settings import Settings
+from ci.matrix.values import Source
 from ci.run.scheduler import run_cells
 from doctor.binary import held_targets
+from doctor.targets import Target
 from tests.support.cells import cmake_cache, commit_all, error_ids, git, log_of, write
 from tests.support.commands import ROOT
 
@@ -131,8 +134,10 @@ def test_a_change_behind_an_old_error_is_listed_as_not_compiled(warm, monkeypatc
     gate = "add_custom_target(gate false)\ncmake_language(DEFER CALL add_dependencies host gate)"
     write(warm.source, {"more.cmake": gate, "host/late.cpp": "int late;\n"})
     monkeypatch.setenv("ROCM_CI_CACHE", str(warm.cache))
-    settings = Settings(source=warm.source, changes=("host/late.cpp", "kernel.cpp"), out=warm.out)
-    (result,) = run_cells([Cell("cmake", "debian-13", "gfx90a")], settings)
+    settings = Settings(
+        source=Source(warm.source), changes=("host/late.cpp", "kernel.cpp"), out=warm.out
+    )
+    (result,) = run_cells([Cell("cmake", "debian-13", (Target("gfx90a"),))], settings)
     assert (result.status, result.uncompiled_changes) == ("failed", ("host/late.cpp",))
 
 

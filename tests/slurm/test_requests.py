@@ -4,9 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
-from ci.matrix.plan import Cell, Settings
+from ci.matrix.cell import Cell
+from ci.matrix.settings import Settings
 from ci.run.slurm.cluster import Node
 from ci.run.slurm.job import Requests
+from doctor.targets import Target
 from tests.support.commands import rocm_ci
 
 PARTITIONS = {
@@ -18,7 +20,9 @@ PARTITIONS = {
 
 def asked(usual=(), for_gpus=(), **settings):
     requests = Requests(SimpleNamespace(nodes=PARTITIONS.get), usual, for_gpus)
-    options = requests.options(Cell("ck", "debian-13", "gfx90a:xnack+"), Settings(**settings))
+    options = requests.options(
+        Cell("ck", "debian-13", (Target("gfx90a", xnack=True),)), Settings(**settings)
+    )
     return dict(option.partition("=")[::2] for option in options)
 
 

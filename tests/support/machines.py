@@ -5,6 +5,7 @@ from pathlib import Path
 
 from doctor.core.check import Request
 from doctor.engine import diagnose
+from doctor.targets.typed import read_targets
 from envs.runners.sysroot import SysrootRunner
 
 NODES = "sys/class/kfd/kfd/topology/nodes"
@@ -81,9 +82,9 @@ class Machine:
         return report_on(self.root, **request)
 
 
-def report_on(place, **request):
+def report_on(place, gpu_targets="", **request):
     with SysrootRunner(place) as runner:
-        report = diagnose(runner, Request(**request))
+        report = diagnose(runner, Request(gpu_targets=read_targets(gpu_targets), **request))
     assert not [check for check in report.checks if check.status == "crashed"], report.checks
     return report
 

@@ -4,10 +4,13 @@ import shlex
 
 import pytest
 
-from ci.matrix.plan import Cell, Settings
+from ci.matrix.cell import Cell
+from ci.matrix.settings import Settings
+from ci.matrix.values import Source
 from ci.results import CellResult
-from ci.verdict import judge
+from ci.run.base_builds import judge
 from doctor.core.causes import finding
+from doctor.targets import Target
 from tests.support.cells import Workshop
 from tests.support.commands import rocm_ci
 from tests.support.history import BROKEN_ONE, HEALTHY, LISTS, Repository
@@ -142,8 +145,8 @@ def test_a_url_is_reproduced_as_the_url(broken, tmp_path):
     ("project", "verdict"), [("canary", "pre-existing"), ("miopen-client", "unknown")]
 )
 def test_a_project_of_our_own_is_not_built_twice(broken, capsys, project, verdict):
-    cell = Cell(project, "host", "gfx90a")
+    cell = Cell(project, "host", (Target("gfx90a"),))
     missing = finding("rocm.not-found", "no HIP")
     head = CellResult(cell.id, project, "host", "gfx90a", "blocked", "doctor", findings=(missing,))
-    (result,) = judge([cell], [head], Settings(source=broken.folder, base="main"))
+    (result,) = judge([cell], [head], Settings(source=Source(broken.folder), base="main"))
     assert (result.verdict, capsys.readouterr().err) == (verdict, "")

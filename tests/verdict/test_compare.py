@@ -1,8 +1,8 @@
 import pytest
 
 from ci.results import read_results
-from ci.verdict import exit_code
 from ci.verdict.comparison import judged
+from ci.verdict.outcome import exit_code
 from tests.support.commands import rocm_ci
 from tests.support.results import cell, compile_error, download_error, error, load, save
 

@@ -2,8 +2,7 @@ import os
 
 import pytest
 
-from ci.source.history import export, merge_base, repository_of
-from ci.verdict import changed_files
+from ci.source.history import changed_files, export, merge_base, repository_of
 from envs.support.errors import InfrastructureError, UsageError
 from tests.support.history import METACHARACTERS, Repository
 

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ci.matrix.plan import Cell, Settings, cell_argv, cell_to_json
+from ci.matrix.cell import Cell
+from ci.matrix.settings import Settings
 from ci.reports.logs import LOGS, log_in, tail
-from ci.reports.merge import placeholder
 from ci.resources.progress import say
 from ci.results import RESULTS_FILE, CellResult, read_results, write_results
 from ci.run.slurm.cluster import ENDED, Cluster, Rejected, Status
@@ -21,7 +21,6 @@ from ci.verdict.outcome import cause_of, was_cut_short
 from doctor.core.causes import finding
 from envs.support.errors import InfrastructureError, UsageError
 from envs.support.process import ignoring_interrupts
-from envs.support.table import Table
 
 _QUICKEST_POLL, _SLOWEST_POLL = 0.5, 15.0
 _LONGEST_SILENCE = 600
@@ -42,11 +41,11 @@ class _Job:
 
 
 class Submission:
-    def __init__(
-        self, cells: Sequence[Cell], settings: Settings, usual: list[str], for_gpus: list[str]
-    ) -> None:
+    """Runs to the end or to an interrupt, which cancels the jobs and leaves them `interrupted`."""
+
+    def __init__(self, cells: Sequence[Cell], settings: Settings) -> None:
         self._settings, self._cluster = settings, Cluster()
-        self._requests = Requests(self._cluster, usual, for_gpus)
+        self._requests = Requests(self._cluster, settings.sbatch, settings.sbatch_gpu)
         self._results = {cell: self._unfinished(cell) for cell in cells}
         self._unsubmitted = list(cells)
         self._jobs: list[_Job] = []
@@ -145,7 +144,8 @@ class Submission:
         name = f"{job.cell.slug}.log"
         log = log_in(job.folder, replace(result, log=name))
         moved = str(log.replace(self._settings.out.absolute() / LOGS / name)) if log else None
-        return replace(result, log=moved, reproduce=self._results[job.cell].reproduce)
+        asked = self._results[job.cell]
+        return replace(result, log=moved, reproduce=asked.reproduce, request=asked.request)
 
     def _settle(self, cell: Cell, result: CellResult) -> None:
         retries = self._results[cell].retries
@@ -172,12 +172,7 @@ class Submission:
             shutil.rmtree(job.folder, ignore_errors=True)
 
     def _unfinished(self, cell: Cell) -> CellResult:
-        return replace(
-            placeholder(Table(cell_to_json(cell, self._settings), cell.id)),
-            depth=self._settings.depth,
-            reason="its job did not finish",
-            reproduce=shlex.join(cell_argv(cell, self._settings)),
-        )
+        return self._settings.unfinished(cell, "its job did not finish")
 
     def _failed(self, cell: Cell, cause: str, summary: str, *evidence: str) -> CellResult:
         found = finding(cause, summary, evidence=evidence)

@@ -11,7 +11,10 @@ from functools import cache
 from pathlib import Path
 
 import ci
-from ci.matrix.plan import Cell, Settings, cell_argv, needs
+from ci.matrix.cell import Cell
+from ci.matrix.needs import needs
+from ci.matrix.settings import Settings
+from ci.matrix.values import Source
 from ci.run.slurm.cluster import Cluster
 from ci.source.history import merge_base, repository_of
 
@@ -22,11 +25,12 @@ _START = "import sys; sys.path[0] = sys.argv.pop(1); from ci.cli import main; sy
 
 
 def script(cell: Cell, settings: Settings, out: Path) -> str:
-    if settings.base and settings.source:  # nodes often cannot reach the remote
-        settings = replace(settings, base=merge_base(repository_of(settings.source), settings.base))
+    if settings.base and (folder := settings.source.folder):  # nodes often cannot reach the remote
+        base = merge_base(repository_of(folder), settings.base)
+        settings = replace(settings, source=Source(folder), base=base)
     # A retry is a new job, which may get another node.
-    words = cell_argv(cell, replace(settings, retries=0, cloned_from=None))[1:]
-    words += ["--fresh"] * settings.fresh
+    words = replace(settings, retries=0).command_for(cell)[1:]
+    words += ["--fresh"] if settings.fresh else []
     packages = Path(ci.__file__).parents[1]
     argv = [sys.executable, "-c", _START, str(packages), *words, f"--out={out}"]
     return f"#!/bin/sh\nexec {shlex.join(argv)}\n"
@@ -41,7 +45,7 @@ class Requests:
 
     def options(self, cell: Cell, settings: Settings) -> list[str]:
         wants = needs(cell, settings)
-        target = cell.targets[0].partition(":")[0]
+        target = cell.targets[0].processor
         for_gpus = [word.replace("{target}", target) for word in self._for_gpus if wants.gpu]
         given = [*self._usual, *for_gpus]
         chosen = _known(given)

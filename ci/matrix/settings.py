@@ -1,0 +1,79 @@
+"""What all cells of a run share, and the flags that would ask for the same again."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from ci.matrix.cell import Cell
+from ci.matrix.config import Config
+from ci.matrix.recipes import Variant
+from ci.matrix.run_options import OPTIONS, SWITCH, THIS_TIME, RunOptions
+from ci.matrix.values import Source
+
+if TYPE_CHECKING:
+    from ci.results import CellResult
+
+
+@dataclass(frozen=True)
+class Settings(RunOptions):
+    """For planning and starting a run. The stages of a cell see only the `RunOptions`."""
+
+    source: Source = field(default_factory=Source)
+    config: Config = field(default_factory=Config)
+    changes: tuple[str, ...] | None = None
+    """Files changed since the base, relative to the source, so they hold in the base's tree too."""
+
+    def variants(self, cell: Cell) -> list[Variant]:
+        return [self.config.variants[name] for name in cell.variant.split("+")]
+
+    def is_chain(self, cell: Cell) -> bool:
+        return any(variant.chain for variant in self.variants(cell))
+
+    def flags(self) -> tuple[str, ...]:
+        """These settings as flags of `rocm-ci run`. `--out` is left to the caller."""
+        named: dict[str, object] = {"--depth": self.depth, "--config": self.config.path}
+        named |= {"--source": self.source.location, "--ref": self.source.ref}
+        words = [word for flag, value in named.items() if value for word in (flag, str(value))]
+        defines = (f"-D{name}={value}" for name, value in self.defines.items())
+        return (*words, *self._unusual_options(), *defines)
+
+    def _unusual_options(self) -> Iterator[str]:
+        usual = RunOptions(**self.config.run)
+        for name, option in OPTIONS.items():
+            value, default = getattr(self, name), getattr(usual, name)
+            if value == default or name in ("depth", "out") or option.group == THIS_TIME:
+                continue
+            if option.adds_to_file:
+                value = [item for item in value if item not in default]
+            for flag in option.spellings[-1:]:
+                if option.kind is SWITCH:
+                    yield flag
+                    continue
+                for text in map(option.kind.write, value if option.many else [value]):
+                    yield from [f"{flag}={text}"] if text.startswith("-") else [flag, text]
+
+    def command_for(self, cell: Cell) -> list[str]:
+        """The command that runs exactly this cell."""
+        own = replace(self, source=Source(), base=None) if cell.recipe.bundled else self
+        return ["rocm-ci", "run", "--cell", cell.id, *own.flags()]
+
+    def unfinished(self, cell: Cell, reason: str) -> CellResult:
+        """The result of a cell that has not come to its end. Every other result starts from it."""
+        from ci.results import CellResult
+
+        return CellResult(
+            cell.id,
+            cell.project,
+            cell.env,
+            cell.target,
+            "interrupted",
+            reason=reason,
+            variant=cell.variant,
+            depth=self.depth,
+            rocm_version=cell.rocm_version,
+            reproduce=shlex.join(self.command_for(cell)),
+            request=self.flags(),
+        )

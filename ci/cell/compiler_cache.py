@@ -14,6 +14,7 @@ from ci.matrix.run_options import RunOptions
 from doctor.core.causes import finding
 from doctor.core.model import Fix
 from envs.runners.base import Variables
+from envs.support.versions import version_of
 
 _STATISTICS = "cache-statistics.txt"
 _REMOTE_VARIABLES = re.compile(
@@ -21,6 +22,10 @@ _REMOTE_VARIABLES = re.compile(
 )
 # The server must not outlive the build, whose sandbox it runs in. Stopping it prints its counts.
 _WITH_SERVER = '"$@"; status=$?; sccache --stop-server > "$0" 2>&1; exit $status'
+# sccache's server exits after this long without a new request, even in the middle of a compile.
+# Its default is ten minutes. There is still a limit, so that a killed build leaves no server.
+_IDLE_SECONDS = 24 * 3600
+_FIRST_SCCACHE_FOR_HIP = "0.8"
 
 
 @dataclass(frozen=True)
@@ -82,9 +87,14 @@ class Sccache(CompilerCache):
         remote = self.options.remote_cache or ""
         storage = "SCCACHE_REDIS" if remote.startswith("redis") else "SCCACHE_WEBDAV_ENDPOINT"
         return {
+            "SCCACHE_IDLE_TIMEOUT": str(_IDLE_SECONDS),
+            # This mode misses a new header that shadows an older one.
+            "SCCACHE_DIRECT": "false",
             **_users("SCCACHE_", "AWS_"),
             **({storage: remote} if remote else {}),
-            "SCCACHE_DIR": str(_storage("sccache")),
+            # Two servers on one directory fail each other's compiles. The build folder is locked,
+            # so a directory with its name has only one.
+            "SCCACHE_DIR": str(_storage("sccache") / folder.name),
             "SCCACHE_BASEDIRS": str(folder),
             # A server of its own, since it starts the compilers and must be in their environment.
             "SCCACHE_SERVER_PORT": str(10000 + int(store.digest(folder), 16) % 20000),
@@ -105,12 +115,20 @@ def choose_cache(job: Job, toolchain: str) -> CompilerCache:
     wanted = job.options.compiler_cache
     for name in _candidates(job.options):
         if program := job.runner.which(name):
+            if name == "sccache":
+                _note_old_sccache(job, program)
             return _KINDS[name](job.options, toolchain, program)
     if wanted in _KINDS:
         fix = Fix(f"Install {wanted} in {job.cell.env}, or pass --compiler-cache auto.")
         summary = f"{wanted} is not in {job.cell.env}"
         raise Ended("blocked", finding("dependency.missing", summary, subject=wanted, fix=fix))
     return CompilerCache(job.options, toolchain)
+
+
+def _note_old_sccache(job: Job, program: str) -> None:
+    version = version_of(job.runner.run([program, "--version"]).stdout)
+    if version < version_of(_FIRST_SCCACHE_FOR_HIP):
+        job.note(f"sccache {version} caches no HIP source, which needs {_FIRST_SCCACHE_FOR_HIP}")
 
 
 def folders(options: RunOptions) -> list[Path]:

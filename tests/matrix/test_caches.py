@@ -1,10 +1,11 @@
+import re
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from tests.support.cells import Workshop, error_ids, tiny_project, write
+from tests.support.cells import Workshop, error_ids, log_of, tiny_project, write
 
 
 @pytest.fixture
@@ -56,16 +57,35 @@ def test_a_cache_that_was_asked_for_must_be_there(warm):
     assert error_ids(cell) == ["dependency.missing"]
 
 
-@pytest.mark.slow
-def test_sccache_serves_an_empty_build_folder(workshop):
-    if not (program := shutil.which("sccache")):
-        pytest.skip("sccache is not installed")
-    tools = workshop.folder / "tools"
-    tools.mkdir()
-    shutil.copy(program, tools)
+def with_sccache(workshop, script):
+    """Flags for a build whose `sccache` is this script. It may run $0.real, the machine's own."""
+    tools = write(workshop.folder / "tools", {"sccache": f"#!/bin/sh\n{script}\n"})
+    (tools / "sccache").chmod(0o755)
+    if program := shutil.which("sccache"):
+        shutil.copy(program, tools / "sccache.real")
     path = f'[env.debian-13]\nvariables = {{ PATH = "{tools}:/usr/bin:/bin" }}\n'
     write(workshop.folder, {"rocm-ci.toml": path})
-    flags = ("--source", tiny_project(workshop.folder / "tiny"), "--gpu-targets=gfx90a")
-    flags += ("--compiler-cache=sccache", "--mount", tools)
-    assert workshop.one(*flags)["cache_hit_rate"] == 0
-    assert workshop.one(*flags, "--fresh")["cache_hit_rate"] == 1
+    source = tiny_project(workshop.folder / "tiny")
+    return ("--source", source, "--compiler-cache=sccache", "--mount", tools)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("sccache"), reason="sccache is not installed")
+def test_each_sccache_server_has_its_own_directory_and_serves_an_empty_build_folder(workshop):
+    show = 'echo "idle $SCCACHE_IDLE_TIMEOUT in $SCCACHE_DIR" >&2; exec "$0.real" "$@"'
+    flags = (*with_sccache(workshop, show), "--gpu-targets=gfx90a,gfx1100")
+    assert workshop.run(*flags).code == 0
+    assert [cell["cache_hit_rate"] for cell in workshop.cells] == [0, 0]
+    first, second = (re.search(r"idle (\d+) in (.+)", log_of(cell)) for cell in workshop.cells)
+    assert first[2] != second[2]
+    assert int(first[1]) > 3600
+    assert workshop.run(*flags, "--fresh").code == 0
+    assert [cell["cache_hit_rate"] for cell in workshop.cells] == [1, 1]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("version", "is_noted"), [("0.7.7", True), ("0.10.0", False)])
+def test_an_sccache_that_is_too_old_for_hip_is_noted(workshop, version, is_noted):
+    flags = with_sccache(workshop, f"echo sccache {version}")
+    cell = workshop.one(*flags, "--gpu-targets=gfx90a", "--depth=configure")
+    assert ("caches no HIP source" in cell["reason"]) == is_noted

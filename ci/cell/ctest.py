@@ -25,6 +25,8 @@ from envs.support import locks
 
 _PROGRESS = re.compile(r"^ *(\d+)/(\d+) Test +#", re.MULTILINE)
 _KEPT_OUTPUT = 8000
+# CTest keeps only the first 300 kB by default, and a test usually fails at the end of its output.
+_WHOLE_OUTPUT = ("--test-output-size-failed", str(1 << 30))
 
 
 def run_tests(job: Job, folders: Sequence[BuildFolder], trees: Iterable[Tree]) -> None:
@@ -69,7 +71,7 @@ def _run_ctest(job: Job, folder: BuildFolder, runner: Runner) -> None:
     shutil.rmtree(folder.build / "Testing", ignore_errors=True)
     ctest = re.sub(r"cmake(3?)$", r"ctest\1", folder.step.cmake)
     # The XML of -T Test is the one format that every version of CTest writes.
-    argv = [ctest, "-T", "Test", "--no-compress-output", "--output-on-failure"]
+    argv = [ctest, "-T", "Test", "--no-compress-output", "--output-on-failure", *_WHOLE_OUTPUT]
     (folder.build / "DartConfiguration.tcl").touch()
     mark = job.log.mark()
     done = job.run(
@@ -85,12 +87,15 @@ def _run_ctest(job: Job, folder: BuildFolder, runner: Runner) -> None:
 
 
 def _read(path: Path) -> Iterator[TestResult]:
-    for test in ElementTree.parse(path).iterfind("Testing/Test"):
+    for _, test in ElementTree.iterparse(path):
+        if test.tag != "Test" or "Status" not in test.attrib:
+            continue
         values = {m.get("name"): m.findtext("Value", "") for m in test.iter("NamedMeasurement")}
         status = _status(test.get("Status"), values.get("Completion Status", ""))
         output = test.findtext("Results/Measurement/Value", "") if status != "passed" else ""
         seconds = float(values.get("Execution Time") or 0)
         yield TestResult(test.findtext("Name", ""), status, seconds, output[-_KEPT_OUTPUT:])
+        test.clear()
 
 
 def _status(status: str | None, completion: str) -> TestStatus:

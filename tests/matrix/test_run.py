@@ -157,7 +157,7 @@ def test_full_installs_and_test_is_skipped_or_failed_without_a_gpu(warm, monkeyp
 def test_each_test_has_a_result_where_there_is_a_gpu(warm, monkeypatch):
     tests = """enable_testing()
         add_test(good true)
-        add_test(bad sh -c "echo 'got <3>' && false")
+        add_test(bad sh -c "seq 70000 && echo 'got <3>' && false")
         add_test(unbuilt no-such-program)
         add_test(excused sh -c "exit 77")
         set_tests_properties(excused PROPERTIES SKIP_RETURN_CODE 77)\n"""

@@ -8,26 +8,37 @@ from ci.verdict.outcome import is_acceptable, label, tally, worst_first
 from doctor.render.markdown import code_block, escape, table
 
 _MOST_CELLS, _MOST_ERRORS, _MOST_TESTS, _MOST_QUOTED = 10, 3, 10, 3
+_MOST_BYTES = 65_000  # GitHub refuses a comment of more than 65,536 characters
 _MARKS = {"passed": "\u2705", "skipped": "\u2796", "pre-existing": "\u26a0\ufe0f"}
 _FAILED_MARK = "\u274c"
 
 
 def render(cells: Sequence[CellResult]) -> str:
-    return "\n\n".join(_blocks(cells)) + "\n"
+    """A section that does not fit is left out whole, so no table or code block is cut open."""
+    sections, room = list(_sections(cells)), _MOST_BYTES
+    kept = []
+    for section in sections:
+        # No section may take more than half the room: a huge grid would push out the failures.
+        if (size := len(section.encode(errors="replace")) + 2) <= min(room, _MOST_BYTES // 2):
+            kept.append(section)
+            room -= size
+    if len(kept) < len(sections):
+        kept.append("This summary was shortened to fit. The rest is in report.html.")
+    return "\n\n".join(kept) + "\n"
 
 
-def _blocks(cells: Sequence[CellResult]) -> Iterator[str]:
+def _sections(cells: Sequence[CellResult]) -> Iterator[str]:
     yield f"## rocm-ci: {tally(cells)}"
-    yield from map(_grid, grids(cells))
+    yield "\n\n".join(map(_grid, grids(cells)))
     troubled = worst_first(cells)
     for cell in troubled[:_MOST_CELLS]:
-        yield from _failure(cell)
+        yield "\n\n".join(_failure(cell))
     yield from _and_more(len(troubled) - _MOST_CELLS, "cells")
     if remarks := [
         (cell.id, note) for cell in filter(is_acceptable, cells) for note in notes(cell)
     ]:
-        yield "<details><summary>What the other cells left out</summary>"
-        yield from (table(("Cell", "Note"), remarks), "</details>")
+        opening = "<details><summary>What the other cells left out</summary>"
+        yield "\n\n".join((opening, table(("Cell", "Note"), remarks), "</details>"))
 
 
 def _grid(grid: Grid) -> str:

@@ -111,3 +111,11 @@ def test_a_green_cell_shows_what_it_left_out(tmp_path, report):
     report(save(tmp_path / "in", cell(disabled={"MLIR": "not installed"})))
     for name in ("report.html", "summary.md", "junit.xml"):
         assert "Switched off: MLIR (not installed)" in (tmp_path / "out" / name).read_text()
+
+
+def test_the_summary_of_a_huge_matrix_fits_a_github_comment_and_keeps_the_failure(tmp_path, report):
+    many = [cell(id=f"cmake/e{n}/gfx90a", env=f"e{n}", reason="r" * 40) for n in range(2000)]
+    report(save(tmp_path / "many", *many, cell("failed", BROKEN)))
+    summary = (tmp_path / "out" / "summary.md").read_text()
+    assert len(summary) < 65_536
+    assert all(part in summary for part in ("2000 passed", "a.cpp:3:5", "shortened to fit"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from ci.matrix.cell import Cell
 from ci.matrix.config import AXES, Axes, Config, Rule
@@ -57,13 +58,17 @@ def plan_of(cells: Iterable[Cell], settings: Settings) -> Plan:
 
 
 def _projects_in(source: Source) -> Sequence[str]:
-    if not source.folder:
+    """With --ref, a local checkout is still identified by its working tree."""
+    folder = source.location if isinstance(source.location, Path) else source.folder
+    if not folder:
         return _LIBRARIES if source.location else (*_LIBRARIES, "canary")
-    if inside := [n for n in _LIBRARIES if (source.folder / recipes()[n].folders[0]).is_dir()]:
+    if inside := [name for name in _LIBRARIES if (folder / recipes()[name].folders[0]).is_dir()]:
         return inside
+    if source.ref and not (folder / "CMakeLists.txt").exists():  # such as a bare repository
+        return _LIBRARIES
     from doctor.checkout import locate
 
-    return (locate(source.folder, None).project,)
+    return (locate(folder, None).project,)
 
 
 def _cross(project: str, flags: Axes, config: Config) -> Iterator[Cell]:

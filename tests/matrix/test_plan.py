@@ -69,6 +69,12 @@ def test_the_default_matrix_covers_three_distro_families(plan):
         assert {"sles-15.7", "almalinux-9", "ubuntu-24.04"} <= envs
 
 
+def test_a_ref_does_not_change_which_project_a_checkout_is(ids, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text("project(plain CXX)\n")
+    expected = ["cmake/debian-13/gfx90a", "cmake/debian-13/gfx1100"]
+    assert ids("--source", tmp_path, "--ref=main") == ids("--source", tmp_path) == expected
+
+
 def test_the_canary_defaults_to_the_embedded_environment(ids):
     assert ids("--project", "canary") == ["canary/debian-13/gfx90a", "canary/debian-13/gfx1100"]
 

@@ -80,7 +80,8 @@ def _failures(cells: Sequence[CellResult]) -> Iterator[Text]:
     for first, *alike in groups.values():
         yield Text()
         for cell in (first, *alike):
-            yield _text(f"{cell.id} {cell.status} at {cell.stage}", "bold red")
+            stage = f" at {cell.stage}" if cell.stage else ""
+            yield _text(f"{cell.id} {cell.status}{stage}", "bold red")
         yield from _causes(first)
 
 

@@ -5,11 +5,12 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, cast, get_args
+from typing import Any, Literal
 
 from doctor.core.model import Finding
-from doctor.core.schema import finding_from_json, scrub
+from doctor.core.schema import scrub
 from envs.support.datafile import read_json
+from envs.support.records import read_record
 from envs.support.table import Table
 
 SCHEMA = 1
@@ -42,6 +43,21 @@ class Judgement:
 
     what: str
     verdict: Verdict
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How much of the project a cell put through the compiler. Each count is of compile steps."""
+
+    sources: int = 0
+    compiled: int = 0
+    """Those that passed at least the compiler's front end, and are up to date."""
+    affected: int = 0
+    """Those that the change since the base reaches."""
+    unchecked: int = 0
+    """Affected ones that the compiler did not get to."""
+    gaps: tuple[str, ...] = ()
+    """Why a part of the change was not checked, in words."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +94,22 @@ class CellResult:
     tests: tuple[TestResult, ...] = ()
     uncompiled_changes: tuple[str, ...] | None = None
     """Files changed since the base that the build did not get to. None: not known."""
+    coverage: Coverage | None = None
+    """None: the cell ended before CMake had listed its sources."""
+    failed_sources: tuple[str, ...] = ()
+    """Those that did not compile, relative to the project. The base is tried on the same."""
+    commit: str | None = None
+    dirty: bool | None = None
+    """Whether the tree differed from `commit`."""
+    base_commit: str | None = None
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Of the `compiler`, `hip` and `cmake`."""
+    started_at: str | None = None
+    """In ISO 8601 form, UTC."""
+    carried_over: bool = False
+    """The result is that of an earlier run, which `--failed` has kept."""
+    warnings: tuple[str, ...] = ()
+    """What every report must say of the cell, whatever its status."""
     verdict: Verdict | None = None
     verdict_reason: str = ""
     judgements: tuple[Judgement, ...] = ()
@@ -119,58 +151,4 @@ def read_results(path: Path) -> list[CellResult]:
     table = Table(read_json(path), str(path))
     table.check_version("schema", SCHEMA, required=True)
     table.require("cells", list)
-    return [_cell(cell) for cell in table.tables("cells")]
-
-
-def _cell(table: Table) -> CellResult:
-    seconds = table.table("stage_seconds")
-    changes_known = "uncompiled_changes" in table
-    return CellResult(
-        id=table.require("id", str),
-        project=table.require("project", str),
-        env=table.require("env", str),
-        target=table.require("target", str),
-        status=cast(CellStatus, table.choice("status", get_args(CellStatus))),
-        stage=table.optional("stage", str),
-        reason=table.get("reason", str, ""),
-        findings=tuple(map(finding_from_json, table.tables("findings"))),
-        log=table.optional("log", str),
-        build_dir=table.optional("build_dir", str),
-        source=table.optional("source", str),
-        variant=table.get("variant", str, "default"),
-        depth=table.get("depth", str, "smoke"),
-        rocm_version=table.optional("rocm_version", str),
-        reproduce=table.get("reproduce", str, ""),
-        request=table.strings("request"),
-        stage_seconds={stage: seconds.require(stage, float) for stage in seconds.raw},
-        disabled=table.mapping("disabled"),
-        retries=table.strings("retries"),
-        cache_hit_rate=table.optional("cache_hit_rate", float),
-        costs=tuple(map(_cost, table.tables("costs"))),
-        tests=tuple(map(_test, table.tables("tests"))),
-        uncompiled_changes=table.strings("uncompiled_changes") if changes_known else None,
-        verdict=_verdict(table) if "verdict" in table else None,
-        verdict_reason=table.get("verdict_reason", str, ""),
-        judgements=tuple(
-            Judgement(item.require("what", str), _verdict(item))
-            for item in table.tables("judgements")
-        ),
-    )
-
-
-def _verdict(table: Table) -> Verdict:
-    return cast(Verdict, table.choice("verdict", get_args(Verdict)))
-
-
-def _cost(table: Table) -> SourceCost:
-    peak = table.optional("peak_bytes", int)
-    return SourceCost(table.require("file", str), table.require("seconds", float), peak)
-
-
-def _test(table: Table) -> TestResult:
-    return TestResult(
-        table.require("name", str),
-        cast(TestStatus, table.choice("status", get_args(TestStatus))),
-        table.get("seconds", float, 0.0),
-        table.get("output", str, ""),
-    )
+    return [read_record(CellResult, cell) for cell in table.tables("cells")]

@@ -80,6 +80,7 @@ class _Batch:
         self._by_session = {f"{cell.project}({_label(cell)})": cell for cell in cells}
         self._results: dict[Cell, list[CellResult]] = {}
         self._fail_on: Any = "any"
+        self._require_coverage = False
 
     def report(self, session: nox.Session, cell: Cell) -> None:
         from ci.verdict.outcome import cause_of, exit_code, worst_first
@@ -92,6 +93,8 @@ class _Batch:
             session.skip("it is not part of this run")
         if exit_code(results, self._fail_on):
             session.error(safe(cause_of(worst_first(results)[0])))
+        if exit_code(results, self._fail_on, self._require_coverage):
+            session.error("--require-coverage: the change is not fully checked")
         if skipped := [result for result in results if result.status == "skipped"]:
             session.skip(safe(skipped[0].reason))
 
@@ -109,7 +112,7 @@ class _Batch:
         planned = {cell: _with_flags(cell, flags, settings) for cell in selected}
         cells = list(dict.fromkeys(cell for group in planned.values() for cell in group))
         results = {result.id: result for result in _execute(cells, settings).results}
-        self._fail_on = settings.fail_on
+        self._fail_on, self._require_coverage = settings.fail_on, settings.require_coverage
         self._results |= {
             key: [results[cell.id] for cell in planned[key] if cell.id in results]
             for key in planned

@@ -39,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         print(safe(f"not compared: {cell_id} is only in {args.base}"), file=sys.stderr)
     cells = merge.publish(head, args.out) if args.out else [attempt.result for attempt in head]
     terminal.emit(cells, args.format)
-    return exit_code(cells, args.fail_on)
+    return exit_code(cells, args.fail_on, args.require_coverage)
 
 
 def _read(path: Path) -> list[merge.Attempt]:

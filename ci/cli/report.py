@@ -27,6 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def add_outcome_arguments(parser: argparse.ArgumentParser, *, fail_on: str) -> None:
     about = "new lets pre-existing failures through (default: %(default)s)"
     parser.add_argument("--fail-on", type=str.lower, choices=FAIL_ON, default=fail_on, help=about)
+    about = "fail if a change is only partly checked"
+    parser.add_argument("--require-coverage", action="store_true", help=about)
     parser.add_argument("--format", type=str.lower, choices=terminal.FORMATS, default="text")
 
 
@@ -41,4 +43,4 @@ def run(args: argparse.Namespace) -> int:
         attempts += found
     cells = merge.publish(merge.merge(attempts, planned), args.out)
     terminal.emit(cells, args.format)
-    return exit_code(cells, args.fail_on)
+    return exit_code(cells, args.fail_on, args.require_coverage)

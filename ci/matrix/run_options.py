@@ -103,6 +103,10 @@ class RunOptions:
     base_cells: str = option(
         "failed", one_of("failed", "all"), "which cells to build on the base (default: failed)"
     )
+    budget: float = option(
+        900.0, TIME, "for each cell to check the sources that a change affects (default: 15m)"
+    )
+    require_coverage: bool = option(False, SWITCH, "fail if a change is only partly checked")
     strict: bool = option(False, SWITCH, "refuse to turn off an optional feature")
     require_gpu: bool = option(False, SWITCH, "at depth test, fail where there is no GPU")
     network: bool = option(False, SWITCH, "let environments reach the network")

@@ -55,8 +55,8 @@ def execute(cells: Sequence[Cell], settings: Settings) -> Outcome:
         finally:
             results = [*kept, *results]
             _publish(results, settings.out)
-    code = INTERRUPTED if interrupted else exit_code(results, settings.fail_on)
-    return Outcome(results, code)
+    code = exit_code(results, settings.fail_on, settings.require_coverage)
+    return Outcome(results, INTERRUPTED if interrupted else code)
 
 
 def _publish(results: Sequence[CellResult], out: Path) -> None:

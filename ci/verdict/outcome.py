@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, get_args
 
-from ci.results import CellResult, TestResult
+from ci.results import CellResult, Coverage, TestResult
 from doctor.core.model import Finding
 
 FailOn = Literal["any", "new"]
@@ -29,14 +29,29 @@ def is_old_failure(cell: CellResult) -> bool:
     return cell.is_red and cell.verdict == "pre-existing"
 
 
-def exit_code(results: Sequence[CellResult], fail_on: FailOn = "any") -> int:
+def is_partly_checked(cell: CellResult) -> bool:
+    """Some of the change since the base has not been through the compiler."""
+    coverage = cell.coverage or Coverage()
+    return bool(coverage.unchecked or coverage.gaps or cell.uncompiled_changes)
+
+
+def built_nothing(cells: Sequence[CellResult]) -> bool:
+    """Every cell was skipped before its build. One that only lacked a GPU has built."""
+    return all(cell.status == "skipped" and cell.stage != "test" for cell in cells)
+
+
+def exit_code(
+    results: Sequence[CellResult], fail_on: FailOn = "any", require_coverage: bool = False
+) -> int:
     """Under "new", only failures that were shown to be pre-existing are let through."""
     against = [cell for cell in results if not is_acceptable(cell)]
     if fail_on == "new":
         against = [cell for cell in against if not is_old_failure(cell)]
-    if not against:
-        return PASSED if results else FAILED
-    return INFRASTRUCTURE if all(map(was_cut_short, against)) else FAILED
+    if require_coverage:
+        against += filter(is_partly_checked, results)
+    if against:
+        return INFRASTRUCTURE if all(map(was_cut_short, against)) else FAILED
+    return FAILED if not results or (require_coverage and built_nothing(results)) else PASSED
 
 
 def worst_first(cells: Sequence[CellResult]) -> list[CellResult]:

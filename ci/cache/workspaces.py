@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,8 +32,8 @@ class Workspace:
 
     def remove(self) -> bool:
         """False if it is in use."""
-        with locks.opened(self.lock) as lock:
-            if not locks.try_lock(lock, fcntl.LOCK_EX):
+        with locks.Lock(self.lock) as lock:
+            if not lock.try_acquire():
                 return False
             # The mark goes last, so that a removal which is cut short can be finished.
             for entry in sorted(self.path.glob("*"), key=lambda entry: entry.name == _ORIGIN):

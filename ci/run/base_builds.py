@@ -1,6 +1,5 @@
 """Building failed cells on the merge base, in a tree of its own, and remembering how it went."""
 
-import fcntl
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -116,15 +115,15 @@ class _Base:
         if not tree.is_dir():
             stamp.unlink(missing_ok=True)
         workspace = Workspace(self._folder)
-        with locks.opened(workspace.lock) as lock:
-            while not (locks.try_lock(lock, fcntl.LOCK_SH) and store.load(stamp) == self._commit):
-                if locks.try_lock(lock, fcntl.LOCK_EX):
+        with locks.Lock(workspace.lock) as lock:
+            while not (lock.try_acquire(shared=True) and store.load(stamp) == self._commit):
+                if lock.try_acquire():
                     workspace.create(self._repository.top)
                     stamp.unlink(missing_ok=True)
                     export(self._repository, self._commit, tree, self._folder / "indexes")
                     store.save(stamp, self._commit)
                 else:
-                    fcntl.flock(lock, fcntl.LOCK_UN)
+                    lock.release()
                     time.sleep(0.2)
             yield tree
 

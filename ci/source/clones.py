@@ -1,6 +1,5 @@
 """Shallow, sparse clones in the cache, updated in place so that builds stay incremental."""
 
-import fcntl
 import re
 import shutil
 import time
@@ -37,15 +36,15 @@ class Clone:
     def open(self, held: ExitStack, say: Callable[[str], None]) -> Path:
         """Bring it up to date, and keep other runs from changing it while `held` is open."""
         with locks.locked(Path(f"{self.path}.update"), lambda: time.sleep(0.1)):
-            in_use = held.enter_context(locks.opened(Path(f"{self.path}.use")))
+            in_use = held.enter_context(locks.Lock(Path(f"{self.path}.use")))
             have = store.load(self._stamp)
             wanted = have if have == self.ref else self._fetch(have, say)
             if wanted != have:
-                if not locks.try_lock(in_use, fcntl.LOCK_EX):
+                if not in_use.try_acquire():
                     say(f"waiting for another run that builds an older commit of {self.url}")
-                    fcntl.flock(in_use, fcntl.LOCK_EX)
+                    in_use.acquire()
                 self._check_out(wanted)
-            fcntl.flock(in_use, fcntl.LOCK_SH)
+            in_use.acquire(shared=True)
         say(f"source: {self.url} at {wanted[:12]}")
         return self.path
 

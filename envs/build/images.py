@@ -55,7 +55,7 @@ def obtain(engine: Engine, recipe: Recipe, build: Build, root: Callable[[], Path
     name = image_name(recipe.key)
     if not has_image(engine, name):
         source = root() if root else None
-        with build.exclusively(f"{recipe.key}.{engine.name}"):
+        with storage.exclusively(f"{recipe.key}.{engine.name}", build):
             if has_image(engine, name):
                 return name
             if source:

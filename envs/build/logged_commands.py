@@ -1,23 +1,17 @@
-"""Running the long commands that build an environment: logged, and one at a time."""
+"""Running the long commands that build an environment, with secrets masked in their output."""
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from envs.support.errors import InfrastructureError
-from envs.support.paths import cache_dir
 from envs.support.process import Children, Launch
 from envs.support.redaction import MASK, safe
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 OnOutput = Callable[[bytes], None]
 
@@ -31,23 +25,6 @@ _CAUSE = re.compile(
 _ECHO = re.compile(
     r"^E: (setup failed|mmdebstrap failed)|building at STEP|failed to solve: process"
 )
-
-
-def environments_dir() -> Path:
-    return cache_dir() / "environments"
-
-
-def build_lock(key: str) -> BaseFileLock:
-    from filelock import FileLock
-
-    environments_dir().mkdir(parents=True, exist_ok=True)
-    return FileLock(environments_dir() / f"{key}.lock")
-
-
-def try_lock(lock: BaseFileLock) -> bool:
-    with contextlib.suppress(TimeoutError):
-        lock.acquire(timeout=0)
-    return lock.is_locked
 
 
 class BuildFailed(InfrastructureError):
@@ -72,19 +49,6 @@ class Build:
 
     def mask(self, secrets: Iterable[str]) -> None:
         self._secrets += secrets
-
-    @contextlib.contextmanager
-    def exclusively(self, key: str) -> Iterator[None]:
-        """Wait for any other thread or process that is making `key`."""
-        lock = build_lock(key)
-        while not try_lock(lock):
-            self.say(f"Waiting for another build of {self.name}.")
-            # In a process, which an interrupt can stop as it stops any other step.
-            self.run(["flock", lock.lock_file, "true"])
-        try:
-            yield
-        finally:
-            lock.release()
 
     def run(
         self,

@@ -1,23 +1,42 @@
 """Built environments on disk. One appears whole or not at all, and stays while it is in use."""
 
 import contextlib
-import fcntl
 import json
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from envs.build.logged_commands import Build, build_lock, environments_dir, try_lock
+from envs.build.logged_commands import Build
 from envs.support.datafile import read_json
 from envs.support.errors import UsageError
-from envs.support.paths import remove_tree
+from envs.support.locks import Lock, locked
+from envs.support.paths import cache_dir, remove_tree
 from envs.support.table import Table
 
 FORMAT = 1
 _MARKER = "environment.json"
 _PARTIAL = ".partial-"
 _OWN_NAME = re.compile(r"[\w.-]+-[0-9a-f]{12}(\.(sif|podman|docker))?(\.partial-\w+)?")
+
+
+def environments_dir() -> Path:
+    return cache_dir() / "environments"
+
+
+def _lock_file(key: str) -> Path:
+    return environments_dir() / f"{key}.lock"
+
+
+def exclusively(key: str, build: Build) -> contextlib.AbstractContextManager[None]:
+    """Wait for any other thread or process that is building `key`, and then keep them waiting."""
+
+    def wait() -> None:
+        build.say(f"Waiting for another build of {build.name}.")
+        # A process does the waiting, so that an interrupt stops it like any other step.
+        build.run(["flock", _lock_file(key), "true"])
+
+    return locked(_lock_file(key), wait)
 
 
 def find(key: str) -> Path | None:
@@ -29,7 +48,7 @@ def obtain(key: str, build: Build, make: Callable[[Path], None]) -> Path:
     """The folder for `key`. If there is none yet, `make` fills a new one."""
     if folder := find(key):
         return folder
-    with build.exclusively(key):
+    with exclusively(key, build):
         if folder := find(key):
             return folder
         folder = environments_dir() / key
@@ -57,9 +76,9 @@ def partial_folder(key: str) -> Iterator[Path]:
 @contextlib.contextmanager
 def in_use(folder: Path) -> Iterator[None]:
     """Keep `discard` away from the folder."""
-    with (folder / _MARKER).open("rb") as marker:
+    with Lock(folder / _MARKER, read_only=True) as lock:
         with contextlib.suppress(OSError):  # some cluster file systems have no locks
-            fcntl.flock(marker, fcntl.LOCK_SH)
+            lock.acquire(shared=True)
         yield
 
 
@@ -72,19 +91,17 @@ def stored_names() -> list[str]:
 
 def discard(name: str) -> bool:
     """Remove one of `stored_names`, unless it is being built or used."""
-    folder, lock = environments_dir() / name, build_lock(name.partition(_PARTIAL)[0])
-    if not try_lock(lock):
-        return False
-    try:
-        # The marker goes first, so that a folder half removed never counts as built.
-        with contextlib.suppress(FileNotFoundError), (folder / _MARKER).open("r+b") as marker:
-            fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            (folder / _MARKER).unlink()
+    folder = environments_dir() / name
+    with Lock(_lock_file(name.partition(_PARTIAL)[0])) as building:
+        if not building.try_acquire():
+            return False
+        # The marker goes first, so that a half-removed directory never counts as built.
+        if (marker := folder / _MARKER).exists():
+            with Lock(marker) as using:
+                if not using.try_acquire():
+                    return False
+                marker.unlink()
         remove_tree(folder)
-    except BlockingIOError:
-        return False
-    finally:
-        lock.release()
     return not folder.exists()
 
 

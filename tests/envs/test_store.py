@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from envs.build import storage
-from envs.build.logged_commands import Build, environments_dir
+from envs.build.logged_commands import Build
 from envs.build.opening import environment_key
+from envs.build.storage import environments_dir
 from envs.catalog.definition import environments
 from envs.support.errors import InfrastructureError
 from tests.support.commands import rocm_ci

@@ -3,8 +3,7 @@
 import shutil
 import subprocess
 
-from filelock import FileLock
-
+from envs.support.locks import Lock
 from envs.support.paths import cache_dir
 
 PREFIXES = {
@@ -26,8 +25,8 @@ def prefixes_folder():
 
 def conda_prefix(name):
     prefix = prefixes_folder() / name
-    prefix.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{prefix}.lock"):
+    with Lock(prefix.with_name(f"{name}.lock")) as lock:
+        lock.acquire()
         if not (prefix / ".complete").exists():
             shutil.rmtree(prefix, ignore_errors=True)
             create = ["micromamba", "create", "-qy", "--override-channels", "-c", "conda-forge"]

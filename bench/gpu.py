@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from bench.measure import DOCTOR, Figure, cost, medians
-from envs.build.opening import root_filesystem
+from envs.build.opening import prepare
 from envs.catalog.definition import environments
 from tests.support.machines import Machine
 
@@ -31,7 +31,8 @@ def _sysroot(folder: Path, gpus: int) -> Figure:
 
 
 def _inspect(copies: int) -> Figure:
-    root = root_filesystem(environments()["debian-sid"], extras=("composable-kernel",))
+    sid = environments()["debian-sid"]
+    root = Path(prepare(sid, engine="bubblewrap", extras=("composable-kernel",)).image)
     archive = max(root.glob("usr/lib/*/libdevice_*.a"), key=lambda path: path.stat().st_size)
     spent = cost([*DOCTOR, "inspect", *[archive] * copies, "--gpu-targets", "gfx90a"])
     return Figure(

@@ -3,7 +3,7 @@
 import contextlib
 from dataclasses import dataclass
 
-from envs.build import images, storage
+from envs.build import container_images, storage
 from envs.build.opening import environment_key
 from envs.catalog.definition import Environment, project_extras
 from envs.runners.engines import Engine, probe
@@ -41,7 +41,10 @@ def everything_built() -> list[Built]:
             engine = probe(name)
             engines.setdefault(engine.name, engine)
     for engine in engines.values():
-        found += [Built(key, images.image_name(key), engine) for key in images.built_keys(engine)]
+        found += [
+            Built(key, container_images.image_name(key), engine)
+            for key in container_images.built_keys(engine)
+        ]
     return found
 
 

@@ -11,7 +11,8 @@ from pathlib import Path
 from envs.build import storage
 from envs.build.logged_commands import Build, OnOutput
 from envs.build.setup_steps import Recipe, recipe_for
-from envs.catalog.definition import HOST, Environment, image_reference, require_supported
+from envs.catalog.definition import HOST, Environment, require_supported
+from envs.catalog.user_environments import image_reference
 from envs.runners.base import Mount, Runner, Variables
 from envs.runners.bubblewrap import RootfsRunner, bubblewrap
 from envs.runners.engines import ENGINES, Engine, first_working, probe
@@ -116,25 +117,12 @@ def prepare(
         return Prepared(None, _root(recipe, build))
     root = partial(_root, recipe, build) if _comes_from_root(recipe) else None
     if chosen.name == "apptainer":
-        from envs.runners.apptainer import build_image
+        from envs.build.apptainer_images import build_image
 
         return Prepared(chosen, root() if root else build_image(chosen, recipe, build))
-    from envs.build import images
+    from envs.build import container_images
 
-    return Prepared(chosen, images.obtain(chosen, recipe, build, root))
-
-
-def root_filesystem(
-    environment: Environment,
-    *,
-    rocm_version: str | None = None,
-    extras: Sequence[str] = (),
-    on_output: OnOutput | None = None,
-) -> Path:
-    """The folder of an embedded environment. Nothing may be written there."""
-    if not environment.is_embedded:
-        raise UsageError(f"{environment.name} is not a Debian root filesystem")
-    return _root(recipe_for(environment, rocm_version, extras), Build(environment.name, on_output))
+    return Prepared(chosen, container_images.obtain(chosen, recipe, build, root))
 
 
 def _root(recipe: Recipe, build: Build) -> Path:
@@ -189,14 +177,15 @@ def _choose(recipe: Recipe, name: str) -> Engine | None:
 
 
 def _ready_made(recipe: Recipe, engine: Engine, build: Build) -> Prepared:
-    from envs.build import images
-    from envs.runners import apptainer
+    from envs.build import apptainer_images, container_images
 
     ref, proxies = recipe.image, configured_proxies(recipe.environment.profile)
     if engine.name != "apptainer":
-        return Prepared(engine, images.fetch(engine, ref, build, proxies))
+        return Prepared(engine, container_images.fetch(engine, ref, build, proxies))
     if not ref.endswith(".sif"):
-        return Prepared(engine, apptainer.fetch_image(engine, ref, recipe.key, build, proxies))
+        return Prepared(
+            engine, apptainer_images.fetch_image(engine, ref, recipe.key, build, proxies)
+        )
     if not Path(ref).is_file():
         raise UsageError(f"{ref}: no such image file")
     return Prepared(engine, Path(ref))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +9,7 @@ from pathlib import Path
 from envs.catalog import amd
 from envs.catalog.distro import Distro, host_distro, named
 from envs.catalog.profiles import Profile, load_profile, profile_names
+from envs.catalog.user_environments import add_user_profiles
 from envs.support.errors import UsageError
 from envs.support.table import Table
 from envs.support.versions import series_of
@@ -84,26 +83,12 @@ def environments(
     profiles: dict[str, Profile] = {HOST: {"about": "This machine, as it is"}}
     profiles |= {name: profile for name, profile in shipped.items() if "image" in profile}
     if user_tables and user_tables.raw:
-        from envs.catalog.user_environments import add_user_profiles
-
         profiles = add_user_profiles(profiles, user_tables, base_dir or Path.cwd())
     return {name: Environment(name, profile) for name, profile in profiles.items()}
 
 
 def _natural(name: str) -> list[str]:
     return [part.zfill(4) if part.isdecimal() else part for part in name.split("-")]
-
-
-def image_reference(typed: str, base_dir: Path) -> str:
-    """An image's name, or the absolute path of an Apptainer image file."""
-    ref = typed.strip().removeprefix("docker://")
-    if ref.endswith(".sif"):
-        return str(base_dir / os.path.expanduser(ref))
-    if not re.fullmatch(r"[a-zA-Z0-9][\w.:/@+-]*", ref, re.ASCII):
-        raise UsageError(
-            f"{typed!r} is not an image name. One looks like rocm/dev-ubuntu-24.04:7.2"
-        )
-    return ref
 
 
 def project_extras(environment: Environment, project: str) -> tuple[str, ...]:

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from envs.catalog import amd
-from envs.catalog.definition import HOST, image_reference
 from envs.catalog.packages import NEEDS
 from envs.catalog.profiles import Profile, extend
-from envs.catalog.subscriptions import SECRET_NAME, VARIABLE_PREFIX
 from envs.support.errors import UsageError, unknown
 from envs.support.table import Table
 
+VARIABLE_PREFIX = "env:"
+SECRET_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
 _ANY = ("extends", "about", "defines", "variables")
 _IMAGES = ("image", "mirrors", "proxy", "no_proxy")
 _BUILT = ("needs", "without", "install", "run", "mirror", "secrets", "rocm_version")
@@ -42,11 +42,23 @@ def add_user_profiles(
             return _apply(profile(parent, (*children, name)), table, base_dir)
         if name not in shipped and "image" not in table:
             raise UsageError(f"{table.where}: give `extends` or `image`")
-        if name == HOST:
+        if name in shipped and "image" not in shipped[name]:  # the host
             table.only(*_ANY)
         return _apply(shipped.get(name, {}), table, base_dir)
 
     return {name: profile(name) for name in {**shipped, **own}}
+
+
+def image_reference(typed: str, base_dir: Path) -> str:
+    """An image's name, or the absolute path of an Apptainer image file."""
+    ref = typed.strip().removeprefix("docker://")
+    if ref.endswith(".sif"):
+        return str(base_dir / os.path.expanduser(ref))
+    if not re.fullmatch(r"[a-zA-Z0-9][\w.:/@+-]*", ref, re.ASCII):
+        raise UsageError(
+            f"{typed!r} is not an image name. One looks like rocm/dev-ubuntu-24.04:7.2"
+        )
+    return ref
 
 
 def _apply(parent: Profile, table: Table, base_dir: Path) -> Profile:

@@ -11,8 +11,8 @@ from pathlib import Path
 from envs.runners.base import THROUGH_SHELL, Mount, Variables, with_variables
 from envs.runners.filetree import FileTree, is_within
 from envs.runners.host_programs import require_program
+from envs.runners.isolated import IsolatedRunner
 from envs.runners.passthrough import SYSTEM_PATH, arrange_mounts, clean_variables, gpu_devices
-from envs.runners.sandbox import IsolatedRunner
 from envs.support.errors import InfrastructureError, UsageError
 from envs.support.paths import make_scratch
 from envs.support.process import Launch, run_on_host

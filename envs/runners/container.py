@@ -14,6 +14,7 @@ from pathlib import Path
 from envs.runners.base import THROUGH_SHELL, Mount, Variables, with_variables
 from envs.runners.engines import Engine, failure
 from envs.runners.filetree import FileTree
+from envs.runners.isolated import IsolatedRunner
 from envs.runners.passthrough import (
     SYSTEM_PATH,
     arrange_mounts,
@@ -22,7 +23,6 @@ from envs.runners.passthrough import (
     gpu_devices,
     is_private,
 )
-from envs.runners.sandbox import IsolatedRunner
 from envs.support.paths import make_scratch
 from envs.support.process import Completed, Launch
 

@@ -5,7 +5,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
-from envs.build.opening import root_filesystem
+from envs.build.opening import prepare
 from envs.catalog.definition import DEFAULT_ENVIRONMENT, environments
 from envs.runners.base import Mount
 from envs.runners.bubblewrap import RootfsRunner
@@ -18,7 +18,7 @@ _LINKED_FOLDERS = ("usr/bin", "usr/include", "usr/lib", "usr/libexec", "usr/sbin
 @cache
 def base_root(name=DEFAULT_ENVIRONMENT, extras=()):
     """Built on first use, in the cache that the product itself uses."""
-    return root_filesystem(environments()[name], extras=extras)
+    return prepare(environments()[name], engine="bubblewrap", extras=extras).image
 
 
 class Layer:

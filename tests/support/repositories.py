@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from envs.build.opening import root_filesystem
+from envs.build.opening import prepare
 from envs.catalog import amd
 from envs.catalog.definition import environments
 from envs.catalog.packages import NEEDS, resolve
@@ -33,7 +33,9 @@ def tools_root():
     """A small Debian with all three package managers, built and cached by the product."""
     tools = ["zypper", "dnf", "dnf-plugins-core", "rpm", "gpg"]
     table = {"extends": "debian-13", "without": sorted(NEEDS - {"certificates"}), "install": tools}
-    return root_filesystem(environments(Table({"tools": table}, "test"))["tools"])
+    return prepare(
+        environments(Table({"tools": table}, "test"))["tools"], engine="bubblewrap"
+    ).image
 
 
 def versions_of(environment):

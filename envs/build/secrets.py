@@ -1,16 +1,16 @@
 """Subscription credentials: handed to a build as files, and kept out of layers and logs."""
 
+import contextlib
 import os
-import re
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from envs.build.logged_commands import Build
 from envs.catalog.definition import Environment
 from envs.catalog.distro import host_distro
+from envs.catalog.user_environments import SECRET_NAME, VARIABLE_PREFIX
 from envs.support.errors import UsageError
-
-VARIABLE_PREFIX = "env:"
-SECRET_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
 
 
 def secret_files(environment: Environment, *, from_host: bool) -> dict[str, bytes]:
@@ -45,7 +45,18 @@ def _read(name: str, source: str) -> dict[str, bytes]:
     return {n: f.read_bytes() for n, f in named.items() if f.is_file() and SECRET_NAME.fullmatch(n)}
 
 
-def values_to_mask(files: Mapping[str, bytes]) -> list[str]:
+@contextlib.contextmanager
+def staged_secrets(secrets: Mapping[str, bytes], build: Build) -> Iterator[Path]:
+    """A private folder that holds them for the length of the build."""
+    build.mask(_values_to_mask(secrets))
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in secrets.items():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(folder, name).write_bytes(content)
+        yield Path(folder)
+
+
+def _values_to_mask(files: Mapping[str, bytes]) -> list[str]:
     """Each line of each secret, and the value of a `name=value` line. The longest come first."""
     texts = (content.decode(errors="replace") for content in files.values())
     lines = [line.strip() for text in texts for line in text.splitlines()]

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import shlex
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from envs.build import apt_settings, storage
 from envs.build.containerfile import containerfile, secret_id
 from envs.build.logged_commands import Build
+from envs.build.secrets import secret_files, staged_secrets
 from envs.build.setup_steps import Recipe, Step
-from envs.catalog.subscriptions import secret_files, values_to_mask
 from envs.runners.engines import Engine
 from envs.runners.passthrough import configured_proxies, host_proxies
 from envs.support.errors import InfrastructureError
@@ -109,14 +108,3 @@ def host_settings(recipe: Recipe) -> Step:
     if not options:
         return ()
     return (f"printf '%s\\n' {shlex.join(options)} > /etc/apt/apt.conf.d/99host",)
-
-
-@contextlib.contextmanager
-def staged_secrets(secrets: Mapping[str, bytes], build: Build) -> Iterator[Path]:
-    """A private folder that holds them for the length of the build."""
-    build.mask(values_to_mask(secrets))
-    with tempfile.TemporaryDirectory() as folder:
-        for name, content in secrets.items():
-            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, name).write_bytes(content)
-        yield Path(folder)

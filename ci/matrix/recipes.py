@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
 
-from envs.support.datafile import read_toml
+from envs.support.datafile import read_bundled
 from envs.support.table import Table
 
 DATA = Path(__file__).resolve().parents[1] / "data"
@@ -62,7 +62,9 @@ class Recipe:
 
 @cache
 def recipes() -> Mapping[str, Recipe]:
-    return {name: Recipe(name, **keys) for name, keys in read_toml(DATA / "recipes.toml").items()}
+    return {
+        name: Recipe(name, **keys) for name, keys in read_bundled(DATA / "recipes.toml").items()
+    }
 
 
 @dataclass(frozen=True)
@@ -111,4 +113,4 @@ def _variant(name: str, table: Table) -> Variant:
 @cache
 def shipped_variants() -> Mapping[str, Variant]:
     path = DATA / "variants.toml"
-    return read_variants(Table(read_toml(path), str(path)))
+    return read_variants(Table(read_bundled(path), str(path)))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from doctor.checkout.language.trace import Lookup, Site
-from envs.support.datafile import read_toml
+from envs.support.datafile import read_bundled
 
 DATA = Path(__file__).parents[1] / "data"
 PROJECT_NAMES = ("miopen", "ck")
@@ -61,7 +61,7 @@ def _fields(table: dict[str, Any]) -> dict[str, Any]:
 @cache
 def _packages() -> dict[tuple[str, bool], Package]:
     """By each name that a tree may ask for, in lower case, and whether that is a program's."""
-    tables = read_toml(DATA / "dependencies.toml")
+    tables = read_bundled(DATA / "dependencies.toml")
     found: dict[tuple[str, bool], Package] = {}
     for name, table in tables.items():
         package = Package(name, **_fields({"install": [name], **table}))
@@ -91,7 +91,7 @@ def stated_lookup(text: str, site: Site | None = None) -> Lookup:
 
 @cache
 def _projects() -> dict[str, ProjectFacts]:
-    tables = read_toml(DATA / "projects.toml")
+    tables = read_bundled(DATA / "projects.toml")
     return {name: ProjectFacts(**_fields(table)) for name, table in tables.items()}
 
 

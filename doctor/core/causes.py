@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import cast
 
 from doctor.core.model import Blame, Evidence, Finding, Fix, Severity
-from envs.support.datafile import read_toml
+from envs.support.datafile import read_bundled
 from envs.support.errors import unknown
 
 CATALOGUE = Path(__file__).parents[1] / "data" / "causes"
@@ -27,7 +27,7 @@ class Cause:
 @cache
 def _family(name: str) -> dict[str, Cause]:
     path = CATALOGUE / f"{name}.toml"
-    entries = read_toml(path) if name.isalpha() and path.exists() else {}
+    entries = read_bundled(path) if name.isalpha() and path.exists() else {}
     return {
         cause_id: Cause(
             cause_id,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from doctor.logs.lines import same_quotes
 from doctor.logs.patterns import Regex
-from envs.support.datafile import read_toml
+from envs.support.datafile import read_bundled
 from envs.support.errors import UsageError
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ _DATA = Path(__file__).parents[1] / "data" / "log-distros.toml"
 def distro_in(samples: Sequence[bytes], given: Distro | None) -> Distro | None:
     """The one that the log shows, unless `given` is that one or the log shows only its family."""
     text = same_quotes(b"\n".join(samples).decode(errors="replace"))
-    signs = read_toml(_DATA)["sign"] if text else ()
+    signs = read_bundled(_DATA)["sign"] if text else ()
     if not Regex("|".join(sign["match"] for sign in signs)).search(text):
         return given
     for sign in signs:

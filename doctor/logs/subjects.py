@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from doctor.logs.patterns import Regex
-from envs.support.datafile import read_toml
+from envs.support.datafile import read_bundled
 
 _DATA = Path(__file__).parents[1] / "data" / "log-subjects.toml"
 
@@ -21,7 +21,7 @@ class Subject(NamedTuple):
 @cache
 def _known() -> list[tuple[Regex, Subject]]:
     known = []
-    for entry in read_toml(_DATA)["subject"]:
+    for entry in read_bundled(_DATA)["subject"]:
         names = Regex(f"(?i)^(?:{entry.pop('names')})$")
         known.append((names, Subject(**{**entry, "needs": tuple(entry.get("needs", ()))})))
     return known

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from envs.support.datafile import read_toml
+from envs.support.datafile import read_bundled
 
 TABLE = Path(__file__).parents[1] / "data" / "gpus.toml"
 
@@ -29,7 +29,7 @@ class Processor(NamedTuple):
 @cache
 def processors() -> dict[str, Processor]:
     known = {}
-    for family, entries in read_toml(TABLE).items():
+    for family, entries in read_bundled(TABLE).items():
         shared = {key: value for key, value in entries.items() if not key.startswith("gfx")}
         for name, own in entries.items():
             if name not in shared:

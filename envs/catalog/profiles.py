@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from envs.support.datafile import read_toml
+from envs.support.datafile import read_bundled
 
 DATA = Path(__file__).parents[1] / "data"
 Profile = Mapping[str, Any]
@@ -23,7 +23,7 @@ def profile_names() -> frozenset[str]:
 
 @cache
 def load_profile(name: str) -> Profile:
-    own = read_toml(DATA / "distros" / f"{name}.toml")
+    own = read_bundled(DATA / "distros" / f"{name}.toml")
     return extend(load_profile(own["extends"]) if "extends" in own else {}, own)
 
 
@@ -57,4 +57,4 @@ def package_entry(entry: str | Mapping[str, Any]) -> dict[str, Any]:
 
 @cache
 def load_data(name: str) -> Mapping[str, Any]:
-    return read_toml(DATA / f"{name}.toml")
+    return read_bundled(DATA / f"{name}.toml")

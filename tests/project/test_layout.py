@@ -1,4 +1,3 @@
-import ast
 import re
 import shlex
 import subprocess
@@ -9,25 +8,8 @@ from ci.cli import COMMAND_LINE as ROCM_CI
 from doctor.cli import COMMAND_LINE as ROCM_DOCTOR
 from tests.support.commands import ROOT, doctor, run_module
 
-LAYERS = ("envs", "doctor", "ci", "tests", "gauntlet", "bench", "noxfile")
 PROGRAMS = {"doctor": ROCM_DOCTOR, "ci": ROCM_CI}
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def imported_packages(path):
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name.partition(".")[0] for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.module:
-            yield node.module.partition(".")[0]
-
-
-@pytest.mark.parametrize("package", LAYERS[:3])
-def test_imports_go_one_way(package):
-    above = LAYERS[LAYERS.index(package) + 1 :]
-    files = list((ROOT / package).rglob("*.py"))
-    assert files
-    assert [(f, name) for f in files for name in imported_packages(f) if name in above] == []
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from ci.resources.progress import say
 from ci.results import CellResult, read_results, write_results
 from ci.run.base_builds import judge
 from ci.run.scheduler import run_cells, withdraw_reports
-from ci.run.slurm.follow import Submission
+from ci.run.slurm.submission import Submission
 from ci.source.history import changed_files
 from ci.source.trees import Sources
 from ci.verdict.outcome import exit_code, is_acceptable

@@ -1,11 +1,14 @@
 """`rocm-ci run --executor slurm` against a real Slurm."""
 
+import os
+import shutil
 import signal
-import tempfile
+import subprocess
 from pathlib import Path
 
 import pytest
 
+from tests.support.cells import write
 from tests.support.history import BROKEN_ONE, HEALTHY, Repository, hanging_lists, is_running
 from tests.support.layers import base_root
 from tests.support.results import load
@@ -18,8 +21,7 @@ ONE_TARGET = "--gpu-targets=gfx90a"
 
 @pytest.fixture(scope="module")
 def slurm():
-    # Not pytest's folder: a socket's path must be short.
-    with tempfile.TemporaryDirectory() as folder, one_node_slurm(Path(folder)) as cluster:
+    with one_node_slurm() as cluster:
         base_root("debian-13")  # the node has no network to build it with
         yield cluster
 
@@ -38,7 +40,7 @@ def out(tmp_path):
 @pytest.fixture
 def start(slurm, repository, out):
     usual = ("run", "--executor=slurm", "--source=.", "--env=debian-13", "--out", out)
-    return lambda *flags: slurm.rocm_ci(*usual, *flags, cwd=repository.folder)
+    return lambda *flags, **how: slurm.rocm_ci(*usual, *flags, cwd=repository.folder, **how)
 
 
 def test_four_cells_run_as_jobs_and_are_merged(slurm, repository, start, out):
@@ -93,3 +95,24 @@ def test_a_job_that_slurm_refuses_is_blocked_with_the_reason(start, out):
     assert (cell["status"], found["id"], cell["retries"]) == ("blocked", "ci.job-rejected", [])
     assert "--gres=gpu:gfx90a:1" in found["evidence"][0]["text"]
     assert (cell["verdict"], "did not get to" in cell["verdict_reason"]) == ("unknown", True)
+
+
+def test_a_job_whose_submission_timed_out_is_found_and_not_sent_again(slurm, start, out, tmp_path):
+    """The controller is frozen for the first sbatch, and takes that request when it wakes."""
+    frozen = tmp_path / "frozen"
+    wait = f'echo "$*" >> {tmp_path}/sent; until [ -e {frozen} ]; do sleep 0.1; done'
+    write(tmp_path / "bin", {"sbatch": f'#!/bin/sh\n{wait}\nexec {shutil.which("sbatch")} "$@"\n'})
+    (tmp_path / "bin" / "sbatch").chmod(0o755)
+    before = set(slurm.queue("all"))
+    path = {"PATH": f"{tmp_path / 'bin'}:{os.environ['PATH']}"}
+    with start(ONE_TARGET, "--depth=configure", env=path, stderr=subprocess.PIPE) as run:
+        wait_until((tmp_path / "sent").exists, "sbatch to start")
+        slurm.signal_controller("STOP")
+        try:
+            frozen.touch()
+            assert "Socket timed out" in run.stderr.readline()
+        finally:
+            slurm.signal_controller("CONT")
+        assert run.wait(600) == 0
+    assert [(cell["status"], cell["retries"]) for cell in load(out)] == [("passed", [])]
+    assert len(set(slurm.queue("COMPLETED")) - before) == 1

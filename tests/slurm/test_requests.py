@@ -7,7 +7,7 @@ import pytest
 from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
 from ci.run.slurm.cluster import Node
-from ci.run.slurm.job import Requests
+from ci.run.slurm.job import Requests, Task
 from doctor.targets import Target
 from tests.support.commands import rocm_ci
 
@@ -19,10 +19,9 @@ PARTITIONS = {
 
 
 def asked(usual=(), for_gpus=(), **settings):
-    requests = Requests(SimpleNamespace(nodes=PARTITIONS.get), usual, for_gpus)
-    options = requests.options(
-        Cell("ck", "debian-13", (Target("gfx90a", xnack=True),)), Settings(**settings)
-    )
+    cluster = SimpleNamespace(nodes=lambda partition, _: PARTITIONS[partition])
+    cell = Cell("ck", "debian-13", (Target("gfx90a", xnack=True),))
+    options = Requests(cluster, usual, for_gpus).options(Task(cell, Settings(**settings)))
     return dict(option.partition("=")[::2] for option in options)
 
 

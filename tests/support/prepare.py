@@ -32,6 +32,8 @@ _SLOW = {
     "apt-ftparchive": "apt-utils",
     "sccache": "sccache",
     "slurmctld": "slurm-wlm munge",
+    "slurmdbd": "slurmdbd",
+    "mariadbd": "mariadb-server-core",
     "ip": "iproute2",
 }
 PROGRAMS = {"tests": _QUICK, "slow": _QUICK | _SLOW, "bench": {"git": "git"}}

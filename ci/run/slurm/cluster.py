@@ -1,27 +1,39 @@
-"""Slurm's own commands. Only sbatch, squeue, sinfo and scancel: many sites have no sacct."""
+"""Slurm's commands. Only sbatch, squeue, sinfo and scancel are used: many sites have no sacct."""
 
 import os
-import secrets
+import re
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from envs.support.errors import InfrastructureError, UsageError
 from envs.support.process import Children, Completed, Launch
 
-ENDED = (
+_ENDED = (
     *("COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "DEADLINE", "OUT_OF_MEMORY"),
     *("NODE_FAIL", "BOOT_FAIL", "PREEMPTED", "REVOKED", "SPECIAL_EXIT"),
 )
 _ANSWER_SECONDS = 120
 _CANCEL_SECONDS = 4
-_PASSING_FAULTS = ("unable to contact", "timed out", "temporarily", "connection")
+# The messages, in Slurm's slurm_errno.c, of a controller that is busy, restarting or unreachable.
+_NO_ANSWER = re.compile(
+    r"unable to contact|timed out|temporarily|connection|zero bytes|standby mode|rate limit"
+    r"|message (send|receive) failure|missing socket",
+    re.IGNORECASE,
+)
+# Such as QOSMaxSubmitJobPerUserLimit. The line that follows it is the same for every limit.
+_SUBMIT_LIMIT = re.compile(r"\w*(Max|Grp)Submit\w*|MaxJobCount")
 
 
 class Rejected(Exception):
     """Slurm will never run the job as it was asked for."""
+
+
+class QueueFull(Rejected):
+    """A limit on the number of submitted jobs. There will be room when another job ends."""
 
 
 @dataclass(frozen=True)
@@ -31,70 +43,128 @@ class Node:
     has_gpu: bool
 
 
+class JobId(NamedTuple):
+    number: str
+    cluster: str = ""
+    """Empty unless the job was sent with --clusters. Each cluster counts its own jobs."""
+
+    def __str__(self) -> str:
+        return f"{self.number} on {self.cluster}" if self.cluster else self.number
+
+
 @dataclass(frozen=True)
 class Status:
+    id: JobId
     state: str
     reason: str = ""
     node: str = ""
 
+    @property
+    def has_ended(self) -> bool:
+        return self.state in _ENDED
+
+
+@dataclass(frozen=True)
+class Queue:
+    ours: dict[Path, Status]
+    """By the job's script. Slurm forgets a job some minutes after its end."""
+    is_idle: bool
+    """The user has no unfinished job, of this run or any other."""
+
 
 class Cluster:
-    """The jobs of one run. They carry a mark, so even one whose id was never read is found."""
+    """Jobs are known by their scripts, so a job is found even if sbatch never gave its id."""
 
     def __init__(self) -> None:
         if not shutil.which("sbatch"):
             raise UsageError("--executor slurm needs sbatch. Run this on a login node.")
-        self._mark = f"rocm-ci-{secrets.token_hex(4)}"
-        self._submitted: list[str] = []
+        self._scripts: dict[str, Path] = {}
+        self._ids: dict[JobId, Path] = {}
+        self._clusters: set[str] = set()
 
-    def nodes(self, partition: str | None) -> list[Node]:
-        """The nodes of that partition, or of the default one."""
-        chosen = [f"--partition={partition}"] if partition else []
-        listing = _answer(_run("sinfo", "--noheader", "--Node", "--format=%c|%m|%P|%G", *chosen))
-        rows = [row for line in listing.splitlines() if len(row := line.split("|")) == 4]
+    def nodes(self, partition: str | None, clusters: str) -> list[Node]:
+        """The nodes of that partition, or of the default one. sbatch explains a wrong name."""
+        chosen = [*_option("partition", partition), *_option("clusters", clusters)]
+        done = _run("sinfo", "--noheader", "--Node", "--format=%c|%m|%P|%G", *chosen)
+        if _got_no_answer(done):
+            raise _silence(done)
+        rows = [row for line in done.stdout.splitlines() if len(row := line.split("|")) == 4]
         rows = [row for row in rows if row[2].endswith("*") and not partition] or rows
         return [Node(_number(row[0]), _number(row[1]), "gpu" in row[3]) for row in rows]
 
-    def submit(self, script: Path, output: Path, options: Sequence[str]) -> str:
+    def submit(self, script: Path, output: Path, options: Sequence[str], clusters: str) -> JobId:
+        """After an `InfrastructureError` the job may still have been accepted: ask the queue."""
         # In a file name, sbatch takes % for a pattern, unless there is a backslash.
         name = str(output)
         name = name.replace("\\", "\\\\") if "\\" in name else name.replace("%", "%%")
+        self._scripts[str(script)] = script
+        # Noted first, so that an interrupt during sbatch still finds the job.
+        asked_before, self._clusters = self._clusters, self._clusters | {clusters}
         own = ("--parsable", "--no-requeue", f"--output={name}")
-        done = _run("sbatch", f"--comment={self._mark}", *options, *own, str(script))
-        may_pass = done.timed_out or any(sign in done.stderr.lower() for sign in _PASSING_FAULTS)
-        if not done.ok and not may_pass:
-            raise Rejected(" ".join(done.stderr.split()))
-        job = _answer(done).strip().rpartition("\n")[2].partition(";")[0]
-        if not job.isdigit():
-            raise Rejected(f"sbatch gave no job id: {done.output.strip()}")
-        self._submitted.append(job)
+        done = _run("sbatch", *options, *own, str(script))
+        if _got_no_answer(done):
+            raise _silence(done)
+        self._clusters = asked_before
+        job = _accepted(done)
+        self._ids[job] = script
+        self._clusters.add(job.cluster)
         return job
 
-    def queue(self, timeout: float = _ANSWER_SECONDS) -> dict[str, Status]:
-        """This run's jobs. Slurm forgets one some minutes after its end."""
-        mine = ("--noheader", "--all", "--states=all", f"--user={os.getuid()}")
-        listing = _answer(_run("squeue", *mine, "--format=%i|%T|%r|%N|%k", timeout=timeout))
-        rows = (row for line in listing.splitlines() if len(row := line.split("|", 4)) == 5)
-        ours = (row for row in rows if row[0] in self._submitted or row[4] == self._mark)
-        return {row[0]: Status(*row[1:4]) for row in ours}
+    def queue(self, timeout: float = _ANSWER_SECONDS) -> Queue:
+        ours, is_idle = {}, True
+        for clusters in self._clusters or [""]:
+            for status, command in _listing(clusters, timeout):
+                is_idle &= status.has_ended
+                if script := self._ids.get(status.id) or self._scripts.get(command):
+                    self._ids[status.id] = script
+                    ours[script] = status
+        return Queue(ours, is_idle)
 
-    def cancel_all(self) -> list[str]:
-        """Returns the jobs that may still be there."""
+    def cancel(self, jobs: Iterable[JobId]) -> None:
+        jobs = set(jobs)
+        for cluster in {job.cluster for job in jobs}:
+            numbers = [job.number for job in jobs if job.cluster == cluster]
+            where = _option("clusters", cluster)
+            _run("scancel", "--quiet", *where, *numbers, timeout=_CANCEL_SECONDS)
+
+    def cancel_all(self) -> set[JobId]:
+        """Returns the jobs that may still be running."""
         deadline = time.monotonic() + _CANCEL_SECONDS
-        left, cancelled = self._submitted, set[str]()
+        left, cancelled = set(self._ids), set[JobId]()
         while True:
-            if fresh := set(left) - cancelled:
-                _run("scancel", "--quiet", *fresh, timeout=_CANCEL_SECONDS)
-                cancelled |= fresh
+            self.cancel(left - cancelled)
+            cancelled |= left
             try:
-                left = [
-                    job for job, s in self.queue(_CANCEL_SECONDS).items() if s.state not in ENDED
-                ]
+                left = {s.id for s in self.queue(_CANCEL_SECONDS).ours.values() if not s.has_ended}
             except InfrastructureError:
                 return left
-            if not left or time.monotonic() > deadline:
+            if not left or (left <= cancelled and time.monotonic() > deadline):
                 return left
             time.sleep(0.2)
+
+
+def _accepted(sbatch: Completed) -> JobId:
+    if not sbatch.ok:
+        limit = _SUBMIT_LIMIT.search(sbatch.stderr)
+        raise QueueFull(limit[0]) if limit else Rejected(" ".join(sbatch.stderr.split()))
+    number, _, cluster = sbatch.stdout.strip().rpartition("\n")[2].partition(";")
+    if not number.isdigit():
+        raise Rejected(f"sbatch gave no job id: {sbatch.output.strip()}")
+    return JobId(number, cluster)
+
+
+def _listing(clusters: str, timeout: float) -> Iterator[tuple[Status, str]]:
+    """The user's jobs, each with its script. Only the headings say which cluster a job is on."""
+    mine = ("--all", "--states=all", f"--user={os.getuid()}", *_option("clusters", clusters))
+    done = _run("squeue", *mine, "--format=%i|%T|%r|%N|%o", timeout=timeout)
+    if not done.ok:
+        raise _silence(done)
+    cluster = ""
+    for line in done.stdout.splitlines():
+        if line.startswith("CLUSTER: "):
+            cluster = line.removeprefix("CLUSTER: ")
+        elif len(row := line.split("|", 4)) == 5 and line[0].isdigit():
+            yield Status(JobId(row[0], cluster), *row[1:4]), row[4]
 
 
 def _run(*argv: str, timeout: float = _ANSWER_SECONDS) -> Completed:
@@ -104,10 +174,16 @@ def _run(*argv: str, timeout: float = _ANSWER_SECONDS) -> Completed:
     return Children().run(Launch(argv, environ), timeout=timeout)
 
 
-def _answer(done: Completed) -> str:
-    if not done.ok:
-        raise InfrastructureError(f"Slurm: {' '.join(done.stderr.split()) or 'no answer in time'}")
-    return done.stdout
+def _option(name: str, value: str | None) -> list[str]:
+    return [f"--{name}={value}"] if value else []
+
+
+def _got_no_answer(done: Completed) -> bool:
+    return not done.ok and (done.timed_out or bool(_NO_ANSWER.search(done.stderr)))
+
+
+def _silence(done: Completed) -> InfrastructureError:
+    return InfrastructureError(f"Slurm: {' '.join(done.stderr.split()) or 'no answer in time'}")
 
 
 def _number(text: str) -> int:

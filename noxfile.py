@@ -53,6 +53,16 @@ def slow(session: nox.Session) -> None:
 
 
 @nox.session(default=False)
+def floors(session: nox.Session) -> None:
+    """Run the quick tests with the oldest version of each dependency that we declare."""
+    declared = nox.project.load_toml("pyproject.toml")["project"]["dependencies"]
+    oldest = (requirement.replace(">=", "==", 1) for requirement in declared)
+    # In one go with the test tools, or one of those could upgrade a dependency unnoticed.
+    session.install("--quiet", "--editable", ".[test]", *oldest)
+    tests(session)
+
+
+@nox.session(default=False)
 def gauntlet(session: nox.Session) -> None:
     """Break real environments, and see whether the doctor foresees and cures each fault."""
     _prepare(session, "tests")

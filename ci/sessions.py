@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import argparse
 import inspect
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -16,7 +18,7 @@ from ci.matrix.plan import make_plan
 from ci.matrix.recipes import DEFAULT_VARIANT
 from ci.matrix.settings import Settings
 from envs.support.commandline import INTERRUPTED
-from envs.support.errors import ProductError
+from envs.support.errors import ProductError, UsageError
 from envs.support.redaction import safe
 
 if TYPE_CHECKING:
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 def register_matrix() -> None:
     """Add a session for each cell, named like `ck(sles-15.7/gfx90a)`. None runs by default."""
     try:
+        _refuse_subtraction_in_keywords()
         config = load_config()
         cells = make_plan(Axes(), Settings(config=config)).cells
     except ProductError as error:
@@ -46,13 +49,25 @@ def run_matrix(session: nox.Session, argv: Sequence[str]) -> None:
         session.error(f"rocm-ci run exited with {code}")
 
 
+def _refuse_subtraction_in_keywords() -> None:
+    """nox evaluates -k as Python, where `sles-15.7` is a non-zero number and so selects all."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-k", "--keywords", nargs="?")
+    if name := re.search(r"\w+-\w[\w.-]*", parser.parse_known_args()[0].keywords or ""):
+        raise UsageError(f"nox -k reads {name[0]} as a subtraction. Write {_as_keyword(name[0])}.")
+
+
+def _as_keyword(tag: str) -> str:
+    return re.sub(r"\W", "_", tag)
+
+
 def _register(project: str, cells: Sequence[Cell], batch: _Batch) -> None:
     def run(session: nox.Session, cell: Cell) -> None:
         batch.report(session, cell)
 
     run.__doc__ = f"Build {project}. Flags of rocm-ci run follow --."
     params = [nox.param(cell, id=_label(cell), tags=_tags(cell, batch.config)) for cell in cells]
-    # The cells already run side by side, in one budget that separate processes could not share.
+    # The cells already run in parallel. `nox -j` would give each of them the whole machine.
     knows_parallel = "allow_parallel" in inspect.signature(nox.session).parameters
     serial: dict[str, Any] = {"allow_parallel": False} if knows_parallel else {}
     register = nox.session(name=project, venv_backend="none", default=False, **serial)
@@ -69,7 +84,7 @@ def _tags(cell: Cell, config: Config) -> list[str]:
     tags += [target.processor for target in cell.targets]
     tags += [name for name in cell.variant.split("+") if name != DEFAULT_VARIANT]
     tags += [f"rocm-{cell.rocm_version}"] if cell.rocm_version else []
-    return list(dict.fromkeys(tags))
+    return list(dict.fromkeys([*tags, *map(_as_keyword, tags)]))
 
 
 class _Batch:
@@ -99,7 +114,8 @@ class _Batch:
             session.skip(safe(skipped[0].reason))
 
     def _queued(self, session: nox.Session) -> Iterator[Cell]:
-        # nox has no public way to ask which sessions were selected.
+        # nox has no public way to ask which sessions were selected. A test guards this private
+        # one, on the newest nox in `nox -s tests` and on the oldest in `nox -s floors`.
         for runner, is_queued in session._runner.manifest.list_all_sessions():
             if is_queued and runner.friendly_name in self._by_session:
                 yield self._by_session[runner.friendly_name]

@@ -4,6 +4,7 @@ import glob
 import posixpath
 from dataclasses import replace
 
+from doctor.checks.mixed_releases import mixed_releases
 from doctor.checks.unforeseen import explain_output
 from doctor.cmake.small_projects import build_probe, cmake_error, configure_probe, said
 from doctor.core.causes import finding
@@ -14,7 +15,6 @@ from doctor.fixes.advice import install, options, set_variables
 from doctor.toolchain import Toolchain, toolchain
 from doctor.toolchain.identity import Compiler, interrogate
 from doctor.toolchain.installs import Install, installs, installs_at
-from doctor.toolchain.mixing import mixed_releases
 from envs.support.process import Completed
 from envs.support.versions import version_of
 

@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 
 from doctor.core.check import Context, once
 from doctor.core.model import Fix
+from doctor.toolchain.installs import Install, installs
 from envs.catalog.distro import Distro, identify
 from envs.catalog.profiles import load_profile
 from envs.runners.base import Variables
-
-_REPAIR_APT = "sudo apt-get update && sudo apt-get --fix-broken --no-remove install -y"
+from envs.support.versions import series_of
 
 
 @once
@@ -22,46 +22,56 @@ def distro(context: Context) -> Distro | None:
     return identify(text) if text else None
 
 
+def sudo(context: Context) -> str:
+    """What to put before a command that needs root: nothing, for root."""
+    return "" if context.runner.runs_programs and context.runner.is_root else "sudo "
+
+
 def install(context: Context, *needs: str, **values: str) -> tuple[str, ...]:
     """Commands that install `needs` where the doctor is looking. Empty if nothing supplies them."""
     from envs.catalog import amd
-    from envs.catalog.packages import install_commands
+    from envs.catalog.packages import DISTRO_ROCM, install_commands
 
     if (found := distro(context)) is None:
         return ()
-    if rocm := _rocm_outside_the_distro(context):
-        root, release = rocm
-        if root.startswith("/opt/rocm") and "amd" in load_profile(found.profile or "common"):
-            values.setdefault("rocm", release)
+    rocm = next(iter(installs(context)), None) if context.runner.runs_programs else None
+    if rocm and rocm.root == "/usr":
+        values["rocm"] = DISTRO_ROCM
+    elif rocm and rocm.version:
+        if rocm.root.startswith("/opt/rocm") and "amd" in load_profile(found.profile or "common"):
+            values = _amd_release(context, rocm) | values
         else:  # a package of another release would leave a mix, which is worse than the gap
             needs = tuple(need for need in needs if need not in amd.release_bound_needs())
-    return fitted(context, install_commands(found, needs, values, sudo=True))
+    commands = install_commands(found, needs, values, sudo=bool(sudo(context)))
+    return after_repair(context, commands)
 
 
-@once
-def _rocm_outside_the_distro(context: Context) -> tuple[str, str] | None:
-    """The root and release of the ROCm in use, unless it is the distro's own."""
-    from doctor.toolchain.installs import installs
+def _amd_release(context: Context, rocm: Install) -> dict[str, str]:
+    """Which of AMD's packages match this ROCm. From 7.10 on, HIP's version is not ROCm's."""
     from envs.catalog import amd
 
-    rocm = next(iter(installs(context)), None) if context.runner.runs_programs else None
-    if rocm is None or rocm.root == "/usr" or rocm.version is None:
-        return None
-    stated = context.runner.read_text(f"{rocm.root}/.info/version") or ""
-    return rocm.root, amd.read_version(stated.partition("-")[0]) or rocm.version
+    stated = (context.runner.read_text(f"{rocm.root}/.info/version") or "").partition("-")[0]
+    named = rocm.root.rpartition("-")[2]  # /opt/rocm/core-10.0
+    release = amd.read_version(stated) or amd.read_version(named) or rocm.version or ""
+    if not amd.is_packaged_by_gpu_family(release):
+        return {"rocm": release}
+    pattern = f"amdrocm*{series_of(release)}-gfx*"
+    listed = context.runner.shell('dpkg-query -W "$1" | awk NF==2; rpm -qa "$1"', pattern).stdout
+    family = amd.GPU_FAMILY.search(listed)
+    return {"rocm": release, "gpu_family": family[0] if family else ""}
+
+
+def after_repair(context: Context, commands: Sequence[str]) -> tuple[str, ...]:
+    """The commands, preceded by a repair if apt would refuse to install anything."""
+    if any("apt-get install" in command for command in commands) and _apt_is_stuck(context):
+        apt = f"{sudo(context)}apt-get"
+        return (f"{apt} update && {apt} --fix-broken --no-remove install -y", *commands)
+    return tuple(commands)
 
 
 def fitted(context: Context, commands: Sequence[str]) -> tuple[str, ...]:
     """Commands written for any machine of this distro, made to run on this one."""
-    if any("apt-get install" in command for command in commands) and _apt_is_stuck(context):
-        commands = (_REPAIR_APT, *commands)
-    if context.runner.runs_programs and context.runner.is_root:
-        return tuple(map(without_sudo, commands))
-    return tuple(commands)
-
-
-def without_sudo(command: str) -> str:
-    return re.sub(r"(^|[|&;] )sudo ", r"\1", command)
+    return after_repair(context, [re.sub(r"\bsudo ", sudo(context), text) for text in commands])
 
 
 @once

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from doctor.core.model import Finding
-from doctor.fixes.advice import exports, without_sudo
+from doctor.fixes.advice import exports
 from envs.catalog.packages import merge_commands, succeeded
 from envs.runners.base import Runner
 
@@ -46,9 +46,9 @@ def make_plan(findings: Sequence[Finding]) -> Plan:
 
 def run_command(runner: Runner, command: str) -> bool:
     """Run on this terminal, so that sudo can ask for a password. Output goes to stderr."""
-    if runner.is_root:  # as an ordinary user is, in their own root filesystem
-        command = without_sudo(command)
-    launch = runner.launch(["/bin/sh", "-c", command], {"TMPDIR": str(runner.scratch)}, None)
+    # An ordinary user, whose advice says sudo, is root in a root filesystem of their own.
+    script = f'sudo() {{ env "$@"; }}; {command}' if runner.is_root else command
+    launch = runner.launch(["/bin/sh", "-c", script], {"TMPDIR": str(runner.scratch)}, None)
     code = subprocess.call(
         launch.argv, env=launch.environ, cwd=launch.cwd, stdin=subprocess.DEVNULL, stdout=sys.stderr
     )

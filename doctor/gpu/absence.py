@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from doctor.core.causes import finding
 from doctor.core.check import Context
 from doctor.core.model import Finding, Fix
-from doctor.fixes.advice import set_variables
+from doctor.fixes.advice import set_variables, sudo
 from doctor.gpu import files
 from doctor.gpu.driver import driver
 from doctor.gpu.kfd import AMD
@@ -138,7 +138,7 @@ def _permission_fix(context: Context, closed: list[str]) -> Fix:
     names = ",".join(name for name, _ in owners if name not in ("root", "UNKNOWN"))
     if not names:
         return Fix("Ask an administrator for a udev rule that gives it to the group render.")
-    command = f'sudo usermod -aG {shlex.quote(names)} "$(id -un)"'
+    command = f'{sudo(context)}usermod -aG {shlex.quote(names)} "$(id -un)"'
     return Fix(f"Join {names.replace(',', ' and ')}, then log in again.", (command,), manual=True)
 
 
@@ -198,14 +198,14 @@ def _no_driver(context: Context, cards: Sequence[str]) -> Finding:
     elif driver(context).loaded:
         summary = "The amdgpu driver is loaded, but offers no GPU for compute."
         advice = f"Read why{where}. Usually the firmware is missing or the driver predates the GPU."
-        fix = Fix(advice, ("sudo dmesg | grep -iE 'amdgpu|kfd'",), manual=True)
+        fix = Fix(advice, (f"{sudo(context)}dmesg | grep -iE 'amdgpu|kfd'",), manual=True)
     else:
         summary = "There is an AMD GPU, but the amdgpu driver is not loaded."
         advice = (
             f"Load it{where}. If that fails, install amdgpu-dkms for the running kernel; "
             "Secure Boot needs it signed."
         )
-        fix = Fix(advice, ("sudo modprobe amdgpu",), manual=True)
+        fix = Fix(advice, (f"{sudo(context)}modprobe amdgpu",), manual=True)
     return _absent(context, "driver", summary, fix, evidence)
 
 

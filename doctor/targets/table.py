@@ -53,3 +53,9 @@ def supports_xnack(target: str) -> bool | None:
     if entry is None or entry.xnack == "unknown":
         return None
     return entry.xnack not in ("never", "no-say")
+
+
+def takes_xnack_setting(target: str) -> bool:
+    """Whether a target id may say xnack+ or xnack-. For an unknown GPU, the compiler decides."""
+    entry = processor(target)
+    return entry is None or "xnack" in entry.features

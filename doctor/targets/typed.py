@@ -23,6 +23,8 @@ class Mistake(NamedTuple):
     why: str
     nearest: str | None = None
     cause: str = "targets.malformed"
+    target: Target | None = None
+    """Set if the id is well formed, and only our table of GPUs speaks against it."""
 
     def __str__(self) -> str:
         hint = f" Did you mean {self.nearest}?" if self.nearest else ""
@@ -118,17 +120,16 @@ def _read_entry(entry: str) -> Target | Mistake:
         if re.match(r"(sm|compute)_[0-9]", name):
             return Mistake(entry, "it is NVIDIA's", cause="targets.unsupported")
         return Mistake(entry, "no GPU has that name", nearest_processor(name))
-    if found not in processors() and re.fullmatch(_CLOSED_SERIES, found):
-        return Mistake(
-            entry, "there is no such GPU", nearest_processor(found), "targets.unsupported"
-        )
     try:
         target = parse_id(":".join([found, *suffixes]))
     except ValueError as error:
         return Mistake(entry, str(error), _nearest_features(found, suffixes))
+    if found not in processors() and re.fullmatch(_CLOSED_SERIES, found):
+        guess = nearest_processor(found)
+        return Mistake(entry, "there is no such GPU", guess, "targets.unsupported", target)
     if (possible := without_foreign_features(target)) != target:
         foreign = " or ".join(name for name in target.stated if name not in possible.stated)
-        return Mistake(entry, f"{found} has no {foreign} setting", str(possible))
+        return Mistake(entry, f"{found} has no {foreign} setting", str(possible), target=target)
     return target
 
 

@@ -13,7 +13,7 @@ _CLANGS = ("llvm/bin/clang++", "lib/llvm/bin/clang++", "lib64/rocm/llvm/bin/clan
 _HEADER = "include/hip/hip_version.h"
 _RUNTIMES = ("lib*/libamdhip64.so*", "lib/*-linux-gnu/libamdhip64.so*")
 _MARKS = (*_CLANGS, "bin/hipcc", _HEADER, *_RUNTIMES)
-_WHEELS = tuple(f"lib/python3*/site-packages/_rocm_sdk_{part}" for part in ("devel", "core"))
+_PYTHON_PACKAGES = ("lib*/python3*/*-packages", "local/lib*/python3*/*-packages")
 _USUAL = ("/opt/rocm", "/opt/rocm/core-*", "/opt/rocm-*", "/opt/therock*", "/usr/local", "/usr")
 
 
@@ -82,9 +82,20 @@ def installs(context: Context) -> list[Install]:
     on_path = filter(None, map(runner.which, ("amdclang++", "hipcc")))
     tools = [root for tool in on_path if (root := root_above(context, tool)) != "/usr"]
     pointed = [*filter(None, named), *prefix_path(context), *tools]
-    pythons = [environ.get("VIRTUAL_ENV"), environ.get("CONDA_PREFIX")]
-    if sdk := runner.which("rocm-sdk"):
-        pythons.append(posixpath.dirname(posixpath.dirname(sdk)))
-    wheels = [f"{glob.escape(env)}/{part}" for env in filter(None, pythons) for part in _WHEELS]
     conda = [glob.escape(prefix) for prefix in path_list(environ.get("CONDA_PREFIX"))]
-    return installs_at(context, [*map(glob.escape, pointed), *wheels, *conda, *_USUAL])
+    return installs_at(context, [*map(glob.escape, pointed), *_wheels(context), *conda, *_USUAL])
+
+
+def _wheels(context: Context) -> list[str]:
+    """Patterns for the directories of AMD's pip packages, the development package first.
+
+    `rocm-sdk path --root` knows too, but it unpacks gigabytes when it is first called.
+    """
+    environ = context.runner.environ
+    prefixes = [environ.get("VIRTUAL_ENV"), environ.get("CONDA_PREFIX")]
+    if sdk := context.runner.which("rocm-sdk"):
+        prefixes.append(posixpath.dirname(posixpath.dirname(context.runner.realpath(sdk))))
+    folders = [glob.escape(folder) for folder in path_list(environ.get("PYTHONPATH"))]
+    for prefix in filter(None, prefixes):
+        folders += [f"{glob.escape(prefix)}/{packages}" for packages in _PYTHON_PACKAGES]
+    return [f"{folder}/_rocm_sdk_{wheel}" for wheel in ("devel", "core") for folder in folders]

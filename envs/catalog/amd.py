@@ -1,4 +1,4 @@
-"""AMD's three generations of package repository, and the releases that each distro can have."""
+"""AMD's package repositories, and the releases that each distro can have."""
 
 from __future__ import annotations
 
@@ -9,9 +9,10 @@ from typing import Any
 
 from envs.catalog.profiles import Profile, load_data, package_entry
 from envs.support.errors import UsageError
-from envs.support.versions import version_of
+from envs.support.versions import series_of, version_of
 
 _VERSION = re.compile(r"(?:rocm-?|v)?(\d{1,2}\.\d{1,2})(?:\.0|(\.\d{1,2}))?", re.ASCII)
+GPU_FAMILY = re.compile(r"gfx[0-9a-fx]{3,4}")
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Release:
     packages: Mapping[str, Any]
     setup: tuple[str, ...]
     root: str
+    layout: str
 
 
 def read_version(text: str) -> str | None:
@@ -32,10 +34,17 @@ def read_version(text: str) -> str | None:
 
 
 def parse_version(typed: str) -> str:
-    if version := read_version(typed):
-        return version
-    example = load_data("amd")["default_version"]
-    raise UsageError(f"{typed!r} is not a ROCm version. Write it like 6.4 or {example}.")
+    data = load_data("amd")
+    if not (version := read_version(typed)):
+        example = data["default_version"]
+        raise UsageError(f"{typed!r} is not a ROCm version. Write it like 6.4 or {example}.")
+    if not _generation(version) and str(series_of(version)) not in data["other_series"]:
+        packaged = (
+            ", ".join(generation.get("series") or [f"and {generation['since']} or later"])
+            for generation in data["generations"]
+        )
+        raise UsageError(f"AMD does not support ROCm {version}. It packages {', '.join(packaged)}.")
+    return version
 
 
 def default_version(profile: Profile) -> str:
@@ -47,21 +56,29 @@ def release_bound_needs() -> set[str]:
     return set(load_data("amd")["layouts"]["classic"]) - {"half", "rocm-cmake"}
 
 
-def _generation(version: str) -> Mapping[str, str] | None:
+def _generation(version: str) -> Mapping[str, Any] | None:
+    series = series_of(version)
     for generation in load_data("amd")["generations"]:
-        if version_of(generation["first"]) <= version_of(version) < version_of(generation["below"]):
+        is_later = "since" in generation and series >= version_of(generation["since"])
+        if is_later or str(series) in generation.get("series", ()):
             return dict(generation)
     return None
 
 
-def release(profile: Profile, version: str) -> Release | None:
+def is_packaged_by_gpu_family(version: str) -> bool:
+    return "default_gpu_family" in (_generation(version) or {})
+
+
+def release(profile: Profile, version: str, gpu_family: str | None = None) -> Release | None:
     """None if AMD publishes no repository of that generation for the distro."""
     generation, own = _generation(version), profile.get("amd", {})
     if not generation:
         return None
     address = generation["apt" if profile["manager"] == "apt" else "rpm"]
     names = {key: own[key] for key in ("codename", "classic", "therock") if key in own}
-    names |= {"rocm": version, "series": ".".join(version.split(".")[:2])}
+    names |= {"rocm": version, "series": str(series_of(version)), "family": ""}
+    if usual_family := generation.get("default_gpu_family"):
+        names["family"] = f"-{gpu_family or profile.get('gpu_family', usual_family)}"
     try:
         url = address.format_map(names)
     except KeyError:
@@ -76,6 +93,7 @@ def release(profile: Profile, version: str) -> Release | None:
         },
         setup=tuple(load_data("amd")["setup"][profile["manager"]]),
         root=generation["root"].format_map(names),
+        layout=generation["layout"],
     )
 
 

@@ -20,9 +20,11 @@ NEEDS = frozenset(
     certificates boost boost-static boost-compatible sqlite3 bzip2 zstd nlohmann-json eigen gtest
     fplus frugally-deep half hip hip-compiler device-libs comgr hiprtc rocm-cmake rocminfo rocblas
     hipblas hipblas-common hipblaslt rocrand roctracer rocprofiler-sdk composable-kernel rocmlir
-    miopen bubblewrap mmdebstrap uidmap podman python-venv
+    gtest-source miopen bubblewrap mmdebstrap uidmap podman python-venv
     """.split()  # noqa: SIM905
 )
+DISTRO_ROCM = "distro"
+"""In place of a release: the machine has the distro's own ROCm, so AMD's must stay out."""
 _PLACEHOLDER = re.compile(r"\{([a-z]+)\}")
 _PACKAGE_NAME = r"\w[\w.+-]*"
 
@@ -43,7 +45,8 @@ def install_commands(
 ) -> tuple[str, ...]:
     """Commands that run as printed. Needs that the distro has no package for are left out.
 
-    `values` may give `gcc` and `llvm` (major versions) and `rocm` (a release of AMD's).
+    `values` may give `gcc` and `llvm` (major versions) and `rocm`: a release of AMD's, with its
+    `gpu_family` if it has one, or DISTRO_ROCM.
     """
     if not distro.profile or not distro.manager:
         return ()
@@ -81,22 +84,33 @@ def _catalogue(
     entries, sources = dict(profile["packages"]), dict(profile.get("repositories", {}))
     major = profile.get("distro", "").rpartition("-")[2].partition(".")[0]
     known = {"major": major, **profile.get("values", {}), **values}
-    if release := _amd_release(profile, values.get("rocm")):
-        origin = {"from": [*profile["amd"].get("from", ()), "amd"]}
+    if values.get("rocm") == DISTRO_ROCM:
+        entries = _distro_rocm(profile) | entries
+    elif release := _amd_release(profile, values):
+        after = profile["amd"].get("after", {}).get(release.layout, ())
+        origin = {"from": [*profile["amd"].get("from", ()), "amd", *after]}
         entries = {need: entry | origin for need, entry in release.packages.items()} | entries
         sources["amd"] = release.setup
         known |= release.values
     return entries, sources, known
 
 
-def _amd_release(profile: Profile, wanted: str | None) -> amd.Release | None:
+def _distro_rocm(profile: Profile) -> dict[str, Any]:
+    """Ubuntu takes its own ROCm packages from Debian, under the same names."""
+    if not (relative := profile.get("amd", {}).get("distro_rocm_like")):
+        return {}
+    packages, of_rocm = load_profile(relative)["packages"], load_data("amd")["layouts"]["classic"]
+    return {need: it for need, it in packages.items() if need in of_rocm and "from" not in it}
+
+
+def _amd_release(profile: Profile, values: Mapping[str, str]) -> amd.Release | None:
     """A ROCm that did not come from AMD's repository must not get parts that do."""
     if "amd" not in profile:
         return None
-    if not wanted:
-        return amd.release(profile, amd.default_version(profile))
-    version = amd.read_version(wanted)
-    return amd.release(profile, version) if version and amd.is_supported(profile, version) else None
+    version = amd.read_version(values.get("rocm") or amd.default_version(profile))
+    if not version or not amd.is_supported(profile, version):
+        return None
+    return amd.release(profile, version, values.get("gpu_family"))
 
 
 def merge_commands(commands: Iterable[str | Sequence[str]]) -> tuple[str, ...]:

@@ -17,7 +17,7 @@ VARIABLE_PREFIX = "env:"
 SECRET_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
 _ANY = ("extends", "about", "defines", "variables")
 _IMAGES = ("image", "mirrors", "proxy", "no_proxy")
-_BUILT = ("needs", "without", "install", "run", "mirror", "secrets", "rocm_version")
+_BUILT = ("needs", "without", "install", "run", "mirror", "secrets", "rocm_version", "gpu_family")
 _NAME = re.compile(r"[a-z0-9][a-z0-9._-]{0,63}")
 
 
@@ -87,6 +87,8 @@ def _apply(parent: Profile, table: Table, base_dir: Path) -> Profile:
             changes["rocm_version"] = amd.parse_version(table.require("rocm_version", str))
     except UsageError as error:
         raise UsageError(f"{table.where}: {str(error).removeprefix(table.where + ': ')}") from None
+    if "gpu_family" in table:
+        changes["gpu_family"] = _gpu_family(table)
     if "mirror" in table:
         changes = dict(extend(changes, _own_mirror(extend(parent, changes), table)))
     return extend(parent, changes)
@@ -115,6 +117,13 @@ def _own_mirror(profile: Profile, table: Table) -> Profile:
             f"{table.where}: this distro has several addresses. Map them in `mirrors`."
         )
     return {"mirrors": {profile["archive"]: mirror}}
+
+
+def _gpu_family(table: Table) -> str:
+    family = table.require("gpu_family", str).strip().lower()
+    if not amd.GPU_FAMILY.fullmatch(family):
+        raise UsageError(f"{table.where}: gpu_family looks like gfx94x or gfx950, not {family!r}")
+    return family
 
 
 def _mirrors(table: Table) -> dict[str, str]:

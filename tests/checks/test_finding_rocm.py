@@ -26,10 +26,13 @@ UNNAMED = {"CMAKE_CXX_COMPILER": ""}
         ("/srv/tarball", {"ROCM_PATH": "/srv/tarball"}),
         ("/srv/tarball", {"CMAKE_PREFIX_PATH": "/srv/tarball"}),
         (WHEEL, {"VIRTUAL_ENV": "/srv/venv"}),
+        (WHEEL.replace("/lib/", "/lib64/"), {"VIRTUAL_ENV": "/srv/venv"}),
+        ("/usr/local/lib/python3.12/dist-packages/_rocm_sdk_devel", {}),
     ],
 )
 def test_rocm_is_found_wherever_it_is(root, variables, tmp_path):
     inject = f"{LAY_OUT}lay_out /opt/rocm-5.9.0 5; lay_out {root} 5"
+    inject += "; cp /bin/false /usr/local/bin/rocm-sdk"
     with Scene(Case("layout", inject=inject, variables=variables, defines=UNNAMED), tmp_path) as s:
         (check,) = s.doctor("--only", "rocm.compiler")["checks"]
     assert (check["status"], check["reason"]) == ("passed", f"{root}/llvm/bin/clang++")
@@ -83,3 +86,16 @@ def test_advice_never_brings_in_a_second_release(distro, root, advised, tmp_path
         (found,) = faults_in(scene.doctor("--only", "rocm.device-libs"))
     commands = " ".join(found["fix"]["commands"])
     assert advised in commands if advised else commands == ""
+
+
+@pytest.mark.parametrize(
+    ("distro", "package"),
+    [("ID=ubuntu\nVERSION_ID=26.04", "rocm-device-libs-17"), ("ID=rhel\nVERSION_ID=9.6", None)],
+)
+def test_a_distro_s_own_rocm_gets_nothing_from_amd(distro, package, tmp_path):
+    inject = f"""rm /etc/os-release; echo '{distro}' > /etc/os-release
+    rm -r /usr/lib/llvm-17/lib/clang/17/amdgcn"""
+    with Scene(Case("advice", inject=inject), tmp_path) as scene:
+        (found,) = faults_in(scene.doctor("--only", "rocm.device-libs"))
+    commands = [command.removeprefix("sudo ") for command in found["fix"]["commands"]]
+    assert commands == (["apt-get update", f"apt-get install -y {package}"] if package else [])

@@ -115,6 +115,8 @@ def test_another_release_s_repositories_are_never_added():
 @pytest.mark.parametrize(
     ("version", "address", "package"),
     [
+        ("6.1.2", "repo.radeon.com/rocm/rhel9/6.1.2/main", "hip-devel"),
+        ("7.12", "repo.amd.com/rocm/packages/rhel9/x86_64", "amdrocm-runtime-devel7.12"),
         ("6.4.3", "repo.radeon.com/rocm/el9/6.4.3/main", "hip-devel"),
         ("7.0.0", "repo.radeon.com/rocm/el9/7.0/main", "hip-devel"),
         ("7.14", "repo.amd.com/rocm/packages-multi-arch/rhel9/x86_64", "amdrocm-runtime-devel7.14"),
@@ -129,6 +131,19 @@ def test_each_generation_of_amd_s_repositories(version, address, package):
     *setup, install = advice("almalinux-9", "hip", rocm=version)
     assert f"baseurl=https://{address} priority=50 gpgcheck=1" in setup[-1]
     assert install == f"sudo dnf install -y {package}"
+
+
+@pytest.mark.parametrize(
+    ("values", "suffix"),
+    [
+        ({"rocm": "7.12"}, "7.12-gfx94x"),
+        ({"rocm": "7.12", "gpu_family": "gfx120x"}, "7.12-gfx120x"),
+        ({"rocm": "7.14", "gpu_family": "gfx120x"}, "7.14"),
+    ],
+)
+def test_libraries_are_named_by_gpu_family_only_where_amd_does_so(values, suffix):
+    install = advice("ubuntu-24.04", "rocrand", **values)[-1]
+    assert install.endswith(f" amdrocm-rand-dev{suffix} amdrocm-rand{suffix}")
 
 
 def test_a_merged_plan_adds_repositories_first_and_installs_once():

@@ -81,6 +81,8 @@ def test_a_stock_variant_keeps_the_distro_s_library(name):
         ("sles-15.6", "7.2", "AMD does not support ROCm 7.2 on sles-15.6"),
         ("sles-16.0", "7.2.3", "AMD does not support ROCm 7.2.3 on sles-16.0"),
         ("rhel-9", "8.0", "AMD does not support ROCm 8.0"),
+        ("rhel-9", "6.5", "AMD does not support ROCm 6.5. It packages 6.0, 6.1, 6.2"),
+        ("rhel-9", "7.10", "AMD does not support ROCm 7.10 on rhel-9"),
         ("debian-13", "6.4", "debian-13 has ROCm 5.7 and cannot be given 6.4"),
         ("rhel-9", "latest", "'latest' is not a ROCm version"),
     ],

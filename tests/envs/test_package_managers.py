@@ -72,6 +72,50 @@ def test_amd_s_package_wins_over_ubuntu_s_of_the_same_name(machine, repositories
     assert layer.sh("dpkg-query -W -f '${Version}' rocminfo") == "0~amd"
 
 
+def files_under(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_an_apt_source_from_amd_s_instructions_is_left_alone(machine, repositories):
+    layer, amd = machine("ubuntu-26.04"), f"{repositories.url}/stable.repo.amd.com/rocm"
+    key = "/etc/apt/keyrings/amdrocm.asc"
+    source = f"Types: deb\nURIs: {amd}/core/packages/ubuntu2604/\nSuites: stable\n"
+    source += f"Components: main\nSigned-By: {key}\n"
+    (layer.root / "etc/apt/sources.list.d/amdrocm-stable.sources").write_text(source)
+    layer.sh(f"/usr/lib/apt/apt-helper download-file {amd}/gpg/packages.gpg {key}")
+    before = files_under(layer.root / "etc/apt")
+    commands = install_commands(VENDORS["ubuntu-26.04"].distro, ["hip"], sudo=False)
+    layer.sh("\n".join(map(repositories.redirect, commands)))
+    assert "amdrocm-runtime-dev10.0" in layer.sh(LISTING).split()
+    assert files_under(layer.root / "etc/apt") == before
+
+
+def test_the_pin_matches_amd_s_origin_and_replaces_no_other(machine, repositories):
+    layer = machine("ubuntu-26.04")
+    commands = install_commands(VENDORS["ubuntu-26.04"].distro, ["hip"], sudo=False)
+    script = "\n".join(map(repositories.redirect, commands))
+    assert " 600" in layer.sh(f"{script}\napt-cache policy amdrocm-runtime-dev10.0 | tail -n 3")
+    pin = layer.root / "etc/apt/preferences.d/rocm-pin-600"
+    pin.write_text("# mine\n")
+    layer.sh(f"rm /etc/apt/sources.list.d/rocm.list\n{script}")
+    assert pin.read_text() == "# mine\n"
+
+
+def test_the_perl_repository_is_added_only_if_it_is_needed_and_answers(machine, repositories):
+    layer = machine("sles-15.7")
+    commands = install_commands(VENDORS["sles-15.7"].distro, ["hip"], sudo=False)
+    script = "\n".join(["set -e", *map(repositories.redirect, commands)])
+    perl = layer.root / "etc/zypp/repos.d/devel_languages_perl.repo"
+    layer.sh(script)
+    assert not perl.exists()
+    needy = repositories.repository_of_hip_that_needs_perl()
+    layer.sh(f"sed -i 's|^baseurl=.*|baseurl={needy}|' /etc/zypp/repos.d/rocm.repo; zypper -n ref")
+    assert exit_code(layer, script.replace("perl/15.6", "perl/gone"))
+    assert not perl.exists()
+    layer.sh(script)
+    assert "perl-URI-Encode" in layer.sh(LISTING).split()
+
+
 def test_leap_is_not_added_to_a_sles_that_has_the_package(machine):
     layer = machine("opensuse-leap-15.6")  # its base repository stands for a subscription's
     layer.sh("\n".join(install_commands(VENDORS["sles-15.7"].distro, ["newer-gcc"], sudo=False)))

@@ -22,7 +22,8 @@ from envs.catalog.packages import NEEDS, resolve
 from envs.support.table import Table
 from tests.support.engines import serving
 
-ROCM_VERSIONS = ("6.4.3", "7.2.3", "7.14", "10.0")
+ROCM_VERSIONS = ("6.4.3", "7.2.3", "7.12", "7.14", "10.0")
+PERL_REPOSITORY = "download.opensuse.org/repositories/devel:/languages:/perl/15.6/"
 _HOST_TOOLS = ("rpmbuild", "rpmsign", "createrepo_c", "gpg", "dpkg-deb", "apt-ftparchive")
 # The real Python that dnf runs on declares that it breaks any older one.
 _LEAST_VERSIONS = {"python3-venv": "3.7"}
@@ -96,6 +97,9 @@ class Repositories:
             for key in re.findall(r"(?:gpgkey=|download-file )https://(\S+)", setup):
                 self._put(key, self._key)
             places = re.findall(r"(?:baseurl=|--priority 120 )https://(\S+)", setup)
+            if PERL_REPOSITORY in places:
+                places.remove(PERL_REPOSITORY)
+                yield PERL_REPOSITORY, ["perl-URI-Encode"]
             places += re.findall(r"\] https://(\S+ \S+) main", setup)
             yield from ((place, ()) for place in places)
             yield places[-1] if places else "epel" if "epel" in setup else base, plan.packages
@@ -114,12 +118,16 @@ class Repositories:
         spec += (
             "%install\ncd %{buildroot}\nmkdir -p etc/yum.repos.d usr/bin\n"
             f"printf '{_EPEL_REPOSITORY.format(url=self.url)}' > etc/yum.repos.d/epel.repo\n"
-            "echo 'dnf config-manager --set-enabled crb' > usr/bin/crb\nchmod +x usr/bin/crb\n"
+            "echo '[ $FORCE_DNF ] && dnf config-manager --set-enabled crb' > usr/bin/crb\n"
+            "chmod +x usr/bin/crb\n"
         )
         (self._work / "dummy.spec").write_text(spec)
         self._run("rpmbuild", "-bb", self._work / "dummy.spec")
+        self._sign(map(self._rpm, names))
+
+    def _sign(self, files):
         signer = ["--define=_gpg_name dummy", f"--define=__gpg {shutil.which('gpg')}"]
-        self._run("rpmsign", "--addsign", *signer, *map(self._rpm, names))
+        self._run("rpmsign", "--addsign", *signer, *files)
 
     def _rpm(self, name):
         return self._work / f"rpmbuild/RPMS/noarch/{name}-1-1.noarch.rpm"
@@ -137,6 +145,7 @@ class Repositories:
         path, suite = place.split()
         # Below every real version, and AMD's below the distro's, so that only a pin selects it.
         version, origin = "0" if suite == "dummy" else "0~amd", path.partition("/")[0]
+        origin = "AMD ROCm" if origin.endswith("repo.amd.com") else origin
         for name in names:
             control = (
                 f"Package: {name}\nVersion: {_LEAST_VERSIONS.get(name, version)}\n"
@@ -153,6 +162,22 @@ class Repositories:
         release = self._run("apt-ftparchive", "release", dists)
         (dists / "Release").write_bytes(f"Origin: {origin}\n".encode() + release)
         self._run("gpg", "--yes", "--clearsign", "-o", dists / "InRelease", dists / "Release")
+
+    def repository_of_hip_that_needs_perl(self):
+        """The address of a repository whose hip-devel depends on a Perl module, as 6.2's does."""
+        spec = self._work / "needy.spec"
+        spec.write_text(
+            "Name: hip-devel\nVersion: 2\nRelease: 1\nSummary: -\nLicense: MIT\n"
+            "BuildArch: noarch\nRequires: perl-URI-Encode\n%description\n-\n%files\n"
+        )
+        self._run("rpmbuild", "-bb", spec)
+        (self.folder / "needy").mkdir(exist_ok=True)
+        needy = shutil.copy(
+            self._rpm("hip-devel").with_name("hip-devel-2-1.noarch.rpm"), self.folder / "needy"
+        )
+        self._sign([needy])
+        self._rpm_repository("needy", ["hipcc"])
+        return f"{self.url}/needy"
 
     def strip_signatures(self, folder):
         for file in [*folder.rglob("InRelease"), *folder.rglob("repomd.xml.*")]:

@@ -22,8 +22,9 @@ from envs.support.errors import UsageError
         ("mi300x RX 7900 XTX mi-210", "gfx942 gfx1100 gfx90a"),
         ("AMD Radeon\u2122 PRO W7900, AMD Instinct MI250X:xnack+", "gfx1100 gfx90a:xnack+"),
         ("rx7900xtx,Radeon VII", "gfx1100 gfx906"),
+        ("MI455X, Radeon 820M, gfx11-7-generic", "gfx1250 gfx1153 gfx11-7-generic"),
         ("GFX10_3_GENERIC gfx9-4-generic:xnack+", "gfx10-3-generic gfx9-4-generic:xnack+"),
-        ("gfx1310:xnack+ gfx1170 amdgcnspirv", "gfx1310:xnack+ gfx1170 amdgcnspirv"),
+        ("gfx1410:xnack+ gfx1170 amdgcnspirv", "gfx1410:xnack+ gfx1170 amdgcnspirv"),
     ],
 )
 def test_lists_as_people_type_them(typed, meant):
@@ -101,6 +102,7 @@ def test_support_by_project_and_release():
     assert unsupported_reason("ck", "gfx906:xnack-")
     assert unsupported_reason("ck", "gfx1201", "6.2")
     assert unsupported_reason("ck", "gfx940", "7.0.1")
+    assert unsupported_reason("ck", "gfx906", "7.2.3") is None
     fine = [("ck", "gfx940", "6.4"), ("ck", "gfx1310"), ("ck", "gfx950"), ("miopen", "gfx906")]
     assert [unsupported_reason(*question) for question in fine] == [None] * 4
     assert [supports_xnack(t) for t in ("gfx90a", "gfx1010", "gfx1310")] == [True, False, None]

@@ -11,8 +11,8 @@ from doctor.core.probe import ask, error_line
 from doctor.targets.table import processor
 from doctor.targets.typed import nearest_processor
 from doctor.toolchain import toolchain
+from doctor.toolchain.accepted_targets import WITHOUT_ROCM, ask_driver
 
-_BARE = ("-nogpulib", "-nogpuinc")
 _CODE_OBJECT_6 = "-mcode-object-version=6"
 
 
@@ -25,7 +25,7 @@ def refusals(context: Context) -> dict[str, str] | None:
     refused: dict[str, str] = {}
     remaining = list(requested_targets(context))
     # One run of the driver judges them all, though some versions stop at the first bad one.
-    while remaining and (more := _ask_driver(context, found.hip_command, remaining)):
+    while remaining and (more := _refused_by_driver(context, found.hip_command, remaining)):
         refused |= more
         remaining = [target for target in remaining if target not in more]
     for target in remaining:
@@ -34,9 +34,10 @@ def refusals(context: Context) -> dict[str, str] | None:
     return refused
 
 
-def _ask_driver(context: Context, command: Sequence[str], targets: list[str]) -> dict[str, str]:
-    flags = [f"--offload-arch={target}" for target in targets]
-    output = ask(context, [*command, *flags, "-ccc-print-phases", "-c", *_BARE, "/dev/null"]).output
+def _refused_by_driver(
+    context: Context, command: Sequence[str], targets: list[str]
+) -> dict[str, str]:
+    output = ask_driver(context, command, targets).output
     refusal = r"(?m)^.*(?:invalid target ID|unsupported \w+ gpu architecture:?) '?([^'\s;]+)'?"
     return {match[1]: match[0] for match in re.finditer(refusal, output) if match[1] in targets}
 
@@ -46,7 +47,7 @@ def _ask_backend(context: Context, command: Sequence[str], target: str) -> str:
     flags = [f"--offload-arch={target}", "--cuda-device-only", "-S", "-o", "-"]
     source = context.runner.scratch / "generic-target.hip"
     source.write_text("__attribute__((device, used)) void nothing() {}\n")
-    done = ask(context, [*command, *flags, *_BARE, source])
+    done = ask(context, [*command, *flags, *WITHOUT_ROCM, source])
     stated = not done.ok and "code object version" in done.stderr
     return error_line(context, done.stderr, "code object version") if stated else ""
 

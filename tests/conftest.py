@@ -20,6 +20,9 @@ settings.load_profile("seeded")
 for name in ("CC", "CXX", "CXXFLAGS", "LDFLAGS", "CMAKE_PREFIX_PATH", "ROCM_PATH", "FORCE_COLOR"):
     os.environ.pop(name, None)
 
+for name in ("CI", "JENKINS_URL"):
+    os.environ.pop(name, None)
+
 # A background job starts with Ctrl-C ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -1,4 +1,7 @@
-"""ccache or sccache, shared between cells and between checkouts."""
+"""ccache or sccache, shared between cells and between checkouts.
+
+An untrusted change can read the shared cache, but it writes only to a cache of its own.
+"""
 
 from __future__ import annotations
 
@@ -9,14 +12,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ci.cache import store
+from ci.cell.directories import Directories
 from ci.cell.job import Ended, Job
 from ci.matrix.run_options import RunOptions
 from doctor.core.causes import finding
 from doctor.core.model import Fix
-from envs.runners.base import Variables
+from envs.runners.base import Mount, Variables
 from envs.support.versions import version_of
 
 _STATISTICS = "cache-statistics.txt"
+_OWN_STATISTICS = "own-cache-statistics.txt"
+# ccache has one local directory. On a miss in the shared one, it runs the compiler through this.
+_THROUGH_OWN_CACHE = """\
+unset CCACHE_PREFIX CCACHE_DISABLE CCACHE_READONLY CCACHE_NOSTATS
+CCACHE_DIR=$ROCM_CI_OWN_CACHE CCACHE_STATSLOG=$ROCM_CI_OWN_STATSLOG exec ccache "$@"
+"""
 _REMOTE_VARIABLES = re.compile(
     r"CCACHE_(REMOTE|SECONDARY)_STORAGE|SCCACHE_(REDIS|MEMCACHED|WEBDAV|BUCKET|GCS|AZURE|GHA).*"
 )
@@ -33,6 +43,7 @@ class CompilerCache:
     """No cache. Subclasses are the real ones."""
 
     options: RunOptions
+    directories: Directories
     toolchain: str
     program: str | None = None
 
@@ -49,10 +60,7 @@ class CompilerCache:
 
     def take_counts(self, folder: Path) -> tuple[int, int]:
         """Hits and misses since the last call."""
-        path = folder / _STATISTICS
-        text = path.read_text(errors="replace") if path.exists() else ""
-        path.unlink(missing_ok=True)
-        return self._counts(text)
+        return self._counts(_take(folder / _STATISTICS))
 
     def _counts(self, text: str) -> tuple[int, int]:
         return 0, 0
@@ -60,12 +68,12 @@ class CompilerCache:
 
 class Ccache(CompilerCache):
     def variables(self, folder: Path) -> Variables:
-        remote = self.options.remote_cache
+        remote = _remote(self.options, self.directories)
         return {
             "CCACHE_MAXSIZE": None if "CCACHE_DIR" in os.environ else "50G",
             # A new hard link or a file server moves that time, and nothing would be cached.
             "CCACHE_SLOPPINESS": "include_file_ctime",
-            **_users("CCACHE_"),
+            **_users(self.directories, "CCACHE_"),
             # ccache 4.7 renamed the setting.
             **{f"CCACHE_{name}_STORAGE": remote for name in ("REMOTE", "SECONDARY") if remote},
             "CCACHE_DIR": str(_storage("ccache")),
@@ -82,19 +90,43 @@ class Ccache(CompilerCache):
         return hits, lines.count("cache_miss")
 
 
+@dataclass(frozen=True, kw_only=True)
+class LayeredCcache(Ccache):
+    """The shared cache is asked first, read-only, and then the change's own."""
+
+    script: Path
+
+    def variables(self, folder: Path) -> Variables:
+        return {
+            **super().variables(folder),
+            "CCACHE_READONLY": "1",
+            "CCACHE_NOSTATS": "1",
+            "CCACHE_TEMPDIR": str(self.script.parent / "ccache"),
+            "CCACHE_PREFIX": str(self.script),
+            "ROCM_CI_OWN_CACHE": f"{self.directories.own_cache}/ccache",
+            "ROCM_CI_OWN_STATSLOG": str(folder / _OWN_STATISTICS),
+        }
+
+    def take_counts(self, folder: Path) -> tuple[int, int]:
+        shared_hits, _ = super().take_counts(folder)
+        own_hits, misses = self._counts(_take(folder / _OWN_STATISTICS))
+        return shared_hits + own_hits, misses
+
+
 class Sccache(CompilerCache):
     def variables(self, folder: Path) -> Variables:
-        remote = self.options.remote_cache or ""
+        remote = _remote(self.options, self.directories) or ""
+        local = self.directories.own_cache or _storage("sccache")
         storage = "SCCACHE_REDIS" if remote.startswith("redis") else "SCCACHE_WEBDAV_ENDPOINT"
         return {
             "SCCACHE_IDLE_TIMEOUT": str(_IDLE_SECONDS),
             # This mode misses a new header that shadows an older one.
             "SCCACHE_DIRECT": "false",
-            **_users("SCCACHE_", "AWS_"),
+            **_users(self.directories, "SCCACHE_", "AWS_"),
             **({storage: remote} if remote else {}),
             # Two servers on one directory fail each other's compiles. The build folder is locked,
             # so a directory with its name has only one.
-            "SCCACHE_DIR": str(_storage("sccache") / folder.name),
+            "SCCACHE_DIR": str(local / folder.name),
             "SCCACHE_BASEDIRS": str(folder),
             # A server of its own, since it starts the compilers and must be in their environment.
             "SCCACHE_SERVER_PORT": str(10000 + int(store.digest(folder), 16) % 20000),
@@ -117,12 +149,22 @@ def choose_cache(job: Job, toolchain: str) -> CompilerCache:
         if program := job.runner.which(name):
             if name == "sccache":
                 _note_old_sccache(job, program)
-            return _KINDS[name](job.options, toolchain, program)
+            elif job.directories.own_cache:
+                return _layered(job, toolchain, program)
+            return _KINDS[name](job.options, job.directories, toolchain, program)
     if wanted in _KINDS:
         fix = Fix(f"Install {wanted} in {job.cell.env}, or pass --compiler-cache auto.")
         summary = f"{wanted} is not in {job.cell.env}"
         raise Ended("blocked", finding("dependency.missing", summary, subject=wanted, fix=fix))
-    return CompilerCache(job.options, toolchain)
+    return CompilerCache(job.options, job.directories, toolchain)
+
+
+def _layered(job: Job, toolchain: str, program: str) -> LayeredCcache:
+    # ccache splits its prefix at spaces, and the path of the scratch folder has none.
+    script = job.runner.scratch / "through-own-cache"
+    script.write_text(f"#!/bin/sh\n{_THROUGH_OWN_CACHE}")
+    script.chmod(0o755)
+    return LayeredCcache(job.options, job.directories, toolchain, program, script=script)
 
 
 def _note_old_sccache(job: Job, program: str) -> None:
@@ -131,13 +173,25 @@ def _note_old_sccache(job: Job, program: str) -> None:
         job.note(f"sccache {version} caches no HIP source, which needs {_FIRST_SCCACHE_FOR_HIP}")
 
 
-def folders(options: RunOptions) -> list[Path]:
-    return [_storage(name) for name in _candidates(options)]
+def mounts(options: RunOptions, own: Directories) -> list[Mount]:
+    shared = [Mount(_storage(name), writable=not own.own_cache) for name in _candidates(options)]
+    return [*shared, Mount(own.own_cache, writable=True)] if own.own_cache else shared
 
 
-def is_remote(options: RunOptions) -> bool:
-    configured = options.remote_cache or any(map(_REMOTE_VARIABLES.fullmatch, os.environ))
-    return bool(configured and _candidates(options))
+def is_remote(options: RunOptions, own: Directories) -> bool:
+    by_variable = any(map(_REMOTE_VARIABLES.fullmatch, _users(own, "CCACHE_", "SCCACHE_")))
+    return bool((_remote(options, own) or by_variable) and _candidates(options))
+
+
+def _remote(options: RunOptions, own: Directories) -> str | None:
+    """A build can do all that a URL permits, so an untrusted one is given a separate URL."""
+    return None if own.own_cache else options.remote_cache
+
+
+def _take(path: Path) -> str:
+    text = path.read_text(errors="replace") if path.exists() else ""
+    path.unlink(missing_ok=True)
+    return text
 
 
 def _candidates(options: RunOptions) -> list[str]:
@@ -151,5 +205,10 @@ def _storage(name: str) -> Path:
     return store.area(name)
 
 
-def _users(*prefixes: str) -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
+def _users(own: Directories, *prefixes: str) -> dict[str, str]:
+    """The user's settings of the cache. An untrusted change gets none that reach remote storage."""
+    found = {name: value for name, value in os.environ.items() if name.startswith(prefixes)}
+    if not own.own_cache:
+        return found
+    local = (n for n in found if n.startswith("CCACHE_") and not _REMOTE_VARIABLES.fullmatch(n))
+    return {name: found[name] for name in local}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -29,7 +29,7 @@ _KEPT_OUTPUT = 8000
 _WHOLE_OUTPUT = ("--test-output-size-failed", str(1 << 30))
 
 
-def run_tests(job: Job, folders: Sequence[BuildFolder], trees: Iterable[Tree]) -> None:
+def run_tests(job: Job, folders: Sequence[BuildFolder], trees: Collection[Tree]) -> None:
     _require_gpu(job)
     # Two suites on one GPU fail each other for memory, which would look like the code's fault.
     one_at_a_time = locks.locked(store.area("builds") / _gpu_lock_name(), lambda: job.pause(0.5))

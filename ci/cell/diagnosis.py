@@ -75,7 +75,7 @@ def _examine(job: Job, part: Part) -> Diagnosis:
     request = Request(
         project=part.recipe.doctor_project,
         source=part.tree.root,
-        build_dir=store.area("builds") / "new",
+        build_dir=job.directories.builds / "new",
         gpu_targets=Reading(job.cell.targets),
         defines=part.defines_for(known),
     )
@@ -173,7 +173,7 @@ def _memo_key(job: Job, part: Part) -> str:
     return store.digest(
         environment.key(job),
         machine if job.runner.is_host else None,
-        job.cell.target,
+        (job.cell.target, job.change_id),
         (part.recipe.name, part.tree.root, part.tree.cmake_fingerprint()),
         (part.options, part.defines, [variant.requires for variant in part.variants]),
         _variables(job, (*_BUILD_VARIABLES, *_PROBE_VARIABLES)),

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 
-from ci.cache import store
 from ci.cell import compiler_cache
+from ci.cell.confinement import guarding
+from ci.cell.directories import Directories
 from ci.cell.job import Ended, Job
 from ci.matrix.run_options import RunOptions
 from ci.source.trees import Tree
@@ -17,26 +19,35 @@ from envs.runners.base import Mount, Runner
 from envs.support.errors import ProductError
 
 
-def enter(job: Job, trees: Iterable[Tree], *, gpu: bool = False) -> AbstractContextManager[Runner]:
+@contextmanager
+def enter(job: Job, trees: Collection[Tree], *, gpu: bool = False) -> Iterator[Runner]:
     options = job.options
-    return job.opened(
-        lambda: open_environment(
-            job.environment,
-            mounts=mounts(options, trees),
-            engine=options.engine,
-            rocm_version=job.cell.rocm_version,
-            extras=_extras(job),
-            gpu=gpu,
-            network=options.network or compiler_cache.is_remote(options),
-            on_output=job.log.sink(lambda _: job.check()),
-        )
+    shared = mounts(options, trees, job.directories)
+    opener = partial(
+        open_environment,
+        job.environment,
+        mounts=shared,
+        engine=options.engine,
+        rocm_version=job.cell.rocm_version,
+        extras=_extras(job),
+        gpu=gpu,
+        network=options.network or compiler_cache.is_remote(options, job.directories),
+        on_output=job.log.sink(lambda _: job.check()),
     )
+    with job.opened(opener) as runner, ExitStack() as guards:
+        readable = [mount.path for mount in shared]
+        if not runner.is_host:
+            writable = [runner.scratch, *(mount.path for mount in shared if mount.writable)]
+            guards.enter_context(guarding(writable, readable))
+        if job.change_id and not runner.is_host:
+            guards.enter_context(guarding([tree.top for tree in trees], readable))
+        yield runner
 
 
-def mounts(options: RunOptions, trees: Iterable[Tree]) -> list[Mount]:
+def mounts(options: RunOptions, trees: Iterable[Tree], own: Directories) -> list[Mount]:
     readable = [*(folder for tree in trees for folder in tree.folders()), *options.mounts]
-    writable = [store.area("builds"), *compiler_cache.folders(options)]
-    return [*map(Mount, readable), *(Mount(folder, writable=True) for folder in writable)]
+    caches = compiler_cache.mounts(options, own)
+    return [*map(Mount, readable), Mount(own.builds, writable=True), *caches]
 
 
 def key(job: Job) -> str:

@@ -9,14 +9,13 @@ from functools import cached_property
 from pathlib import Path
 
 from ci.cache import store
-from ci.cache.workspaces import Workspace, erase, point
+from ci.cache.workspaces import erase, point
 from ci.cell.compile_db import Compile, ninja_log, read_compiles
 from ci.cell.compiler_cache import CompilerCache, choose_cache
 from ci.cell.diagnosis import Diagnosis
 from ci.cell.job import Job
 from ci.cell.part import Part
 from ci.cell.source_copy import update_copy, writes_into_itself
-from ci.matrix.cell import Cell
 from doctor.core.model import Configure
 from envs.runners.base import Variables
 from envs.support import locks
@@ -45,9 +44,8 @@ class BuildFolder:
         step = diagnosis.configure
         key = store.digest(part.tree.root, diagnosis.toolchain, step.defines, step.variables)
         key = store.digest(key, part.variables, part.is_dependency, cache.program)
-        name = Cell(part.recipe.name, job.cell.env, job.cell.targets).slug
-        folder = cls(store.area("builds") / f"{name}-{key}", part, diagnosis, cache)
-        with locks.locked(Workspace(folder.path).lock, lambda: _wait(job)):
+        folder = cls(job.directories.builds / f"{part.recipe.name}-{key}", part, diagnosis, cache)
+        with locks.locked(Path(f"{folder.path}.lock"), lambda: _wait(job)):
             folder._prepare(job)
             top = str(part.tree.top)
             job.log.aliases = {**job.log.aliases, str(folder.source): top, f"../{_SOURCE}": top}
@@ -59,8 +57,7 @@ class BuildFolder:
         tree = self.part.tree
         if job.options.fresh and job.attempts == 1:
             erase(self.path)
-        Workspace(self.path).create(tree.top)
-        self.build.mkdir(exist_ok=True)
+        self.build.mkdir(parents=True, exist_ok=True)
         if self.part.config.writes_source or writes_into_itself(tree.root):
             job.log.write("This project writes into its source, so a copy is built.")
             outputs = (cache_dir().resolve(), job.options.out.resolve())

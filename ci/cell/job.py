@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ci.cell.directories import Directories
 from ci.cell.log import CellLog, Mark
 from ci.matrix.cell import Cell
 from ci.matrix.run_options import RunOptions
@@ -51,6 +52,7 @@ class Record:
     build_dir: Path | None = None
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     disabled: dict[str, str] = field(default_factory=dict)
     costs: list[SourceCost] = field(default_factory=list)
     tests: list[TestResult] = field(default_factory=list)
@@ -61,6 +63,7 @@ class Record:
 
 class Job:
     log: CellLog
+    directories: Directories
     runner: Runner
 
     def __init__(
@@ -78,6 +81,8 @@ class Job:
             }
         )
         """The path of each file changed since the base, with its name in the change."""
+        self.change_id = settings.change_id
+        """Set if the source is a change that is not trusted."""
         self._unfinished = settings.unfinished(cell, "")
         self.environment = settings.config.environments[cell.env]
         self.activity = Activity(cell.id)
@@ -105,6 +110,7 @@ class Job:
             source=str(record.source) if record.source else None,
             stage_seconds={name: round(spent, 2) for name, spent in self.stage_seconds.items()},
             disabled=record.disabled,
+            warnings=tuple(dict.fromkeys((*self._unfinished.warnings, *record.warnings))),
             retries=tuple(self.retries),
             cache_hit_rate=record.cache_hits / compiles if compiles else None,
             costs=tuple(record.costs),

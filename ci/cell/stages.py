@@ -14,8 +14,10 @@ from ci.cell import environment
 from ci.cell.build import build
 from ci.cell.changes import changed_sources
 from ci.cell.configure import configure
+from ci.cell.confinement import PlantedLink
 from ci.cell.ctest import run_tests
 from ci.cell.diagnosis import diagnosed
+from ci.cell.directories import directories_for
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Cancelled, Ended, Job, MoreRoom, Record
 from ci.cell.log import CellLog
@@ -94,6 +96,8 @@ def _attempt(job: Job) -> CellResult:
             with job.stage("environment"), environment.as_infrastructure(job):
                 trees = job.sources.trees(job.cell, len(job.retries))
                 job.record.source = trees[job.cell.project].top
+                directories = directories_for(job.cell, job.record.source, job.change_id)
+                job.directories = held.enter_context(directories)
                 job.runner = held.enter_context(environment.enter(job, trees.values()))
             try:
                 _build_all(job, trees, held)
@@ -102,6 +106,12 @@ def _attempt(job: Job) -> CellResult:
     except Ended as ending:
         job.check()  # a step that was stopped has not failed
         return job.result(ending.status, ending.reason, *ending.findings)
+    except PlantedLink as error:
+        fix = Fix(
+            "Remove it from the source, or have the build make a copy. Then run with --fresh."
+        )
+        summary = f"{error.filename} was not opened: {error.strerror}"
+        return job.result("failed", "", finding("unknown", summary, fix=fix))
     except (MoreRoom, OSError):
         raise
     except Exception as error:  # one cell's surprise must not cost the others their hours

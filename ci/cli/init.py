@@ -9,9 +9,9 @@ from ci.cli.options import request_from
 from ci.matrix.cell import Cell
 from ci.matrix.config import Axes, Config
 from ci.matrix.plan import make_plan
-from ci.matrix.request import AXIS_FLAGS
 from ci.matrix.settings import Settings
 from ci.matrix.values import Source
+from ci.run.request import AXIS_FLAGS
 from envs import __version__
 from envs.support.configfile import CONFIG_FILE
 from envs.support.errors import UsageError

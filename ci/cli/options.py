@@ -9,8 +9,8 @@ from typing import Any
 from ci.matrix import values
 from ci.matrix.plan import Plan
 from ci.matrix.recipes import recipes, shipped_variants
-from ci.matrix.request import AXIS_FLAGS, RunRequest
 from ci.matrix.run_options import BUILD, OPTIONS, RUN, SWITCH, THIS_TIME, Option
+from ci.run.request import AXIS_FLAGS, RunRequest
 from envs.support.commandline import Parser, parse_defines
 from envs.support.configfile import CONFIG_FILE
 from envs.support.errors import UsageError

@@ -7,11 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ci.cli import options
-from ci.matrix.request import RunRequest
 from ci.matrix.run_options import THIS_TIME
 from ci.results import RESULTS_FILE, CellResult, read_results
+from ci.run.request import RunRequest
 from ci.verdict.outcome import is_acceptable
 from envs.support.errors import UsageError
+from envs.support.redaction import MASK
 
 EXAMPLES = """
 rocm-ci run --project canary
@@ -47,7 +48,11 @@ def _after_last_run(request: RunRequest, results: Path) -> RunRequest:
     failed = [cell for cell in earlier if not is_acceptable(cell)] or earlier
     if not request.cell_ids and not request.typed_axes:
         request = replace(request, cell_ids=[cell.id for cell in failed])
-    return request.over(options.parse_request(_flags_of(failed)))
+    request = request.over(options.parse_request(_flags_of(failed)))
+    typed = {f"-D {name}": value for name, value in request.options["defines"].items()}
+    if masked := [f for f, v in {**typed, "--source": request.source}.items() if MASK in str(v)]:
+        raise UsageError(f"results hold no secrets, so give {' and '.join(masked)} again")
+    return request
 
 
 def _flags_of(cells: Sequence[CellResult]) -> Sequence[str]:

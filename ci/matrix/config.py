@@ -66,6 +66,8 @@ class Config:
     projects: Mapping[str, ProjectConfig] = field(default_factory=dict)
     variants: Mapping[str, Variant] = field(default_factory=shipped_variants)
     environment_tables: Table | None = None
+    raw: Mapping[str, Any] = field(default_factory=dict)
+    """The whole file, as TOML gives it."""
 
     @cached_property
     def environments(self) -> Mapping[str, Environment]:
@@ -96,11 +98,10 @@ class Config:
 def load_config(path: Path | None = None, source: Path | None = None) -> Config:
     """Read `path`, or else the rocm-ci.toml of the current folder, or else that of `source`."""
     found = find_config(path, source)
-    return _read(found) if found else Config()
+    return config_from(open_config(found), found) if found else Config()
 
 
-def _read(path: Path) -> Config:
-    top = open_config(path)
+def config_from(top: Table, path: Path) -> Config:
     _refuse_misplaced(top)
     top.only("version", "matrix", "run", "defines", "project", "variant", "env")
     variants = {**shipped_variants(), **_own_variants(top.table("variant"))}
@@ -118,6 +119,7 @@ def _read(path: Path) -> Config:
         projects=_projects(top.table("project"), names, path.parent),
         variants=variants,
         environment_tables=names.environment_tables,
+        raw=top.raw,
     )
 
 

@@ -46,7 +46,7 @@ def _target_obstacle(settings: Settings, project: str, targets: Targets) -> str 
         return reason(None)
     from doctor.checkout import read_checkout
 
-    release = read_checkout(source.folder, project).rocm_release
+    release = read_checkout(settings.base_outline or source.folder, project).rocm_release
     return reason(release) if release else None
 
 

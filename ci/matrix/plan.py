@@ -12,7 +12,6 @@ from ci.matrix.config import AXES, Axes, Config, Rule
 from ci.matrix.feasibility import matches, obstacle_finder
 from ci.matrix.recipes import DEFAULT_VARIANT, recipes
 from ci.matrix.settings import Settings
-from ci.matrix.values import Source
 from doctor.targets import parse_id
 from envs.support.errors import UsageError
 
@@ -29,7 +28,7 @@ class Plan:
 def make_plan(flags: Axes, settings: Settings) -> Plan:
     """Cross the axes. Each comes from the flags, or else from rocm-ci.toml or the recipe."""
     config = settings.config
-    projects = flags.projects or config.axes.projects or _projects_in(settings.source)
+    projects = flags.projects or config.axes.projects or _projects_in(settings)
     crossed = (cell for project in projects for cell in _cross(project, flags, config))
     wanted = [
         cell
@@ -57,9 +56,11 @@ def plan_of(cells: Iterable[Cell], settings: Settings) -> Plan:
     return Plan(tuple(possible), dropped)
 
 
-def _projects_in(source: Source) -> Sequence[str]:
+def _projects_in(settings: Settings) -> Sequence[str]:
     """With --ref, a local checkout is still identified by its working tree."""
+    source = settings.source
     folder = source.location if isinstance(source.location, Path) else source.folder
+    folder = settings.base_outline or folder
     if not folder:
         return _LIBRARIES if source.location else (*_LIBRARIES, "canary")
     if inside := [name for name in _LIBRARIES if (folder / recipes()[name].folders[0]).is_dir()]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ci.matrix.cell import Cell
@@ -16,6 +17,8 @@ from ci.matrix.values import Source
 if TYPE_CHECKING:
     from ci.results import CellResult
 
+_ON_THE_HOST = "Runs on the host, with no sandbox."
+
 
 @dataclass(frozen=True)
 class Settings(RunOptions):
@@ -25,6 +28,16 @@ class Settings(RunOptions):
     config: Config = field(default_factory=Config)
     changes: tuple[str, ...] | None = None
     """Files changed since the base, relative to the source, so they hold in the base's tree too."""
+    change_id: str | None = None
+    """Set for a change that is not trusted. It keeps that change's folders apart from others'."""
+    base_config: Config | None = None
+    """What the base is built with, if rocm-ci.toml is in the checkout."""
+    base_outline: Path | None = None
+    """The base's version of the few files that planning reads."""
+    shared_edits: tuple[str, ...] = ()
+    """Keys of rocm-ci.toml that the change edits and that the base is built with too."""
+    warnings: tuple[str, ...] = ()
+    """For every cell's result."""
 
     def variants(self, cell: Cell) -> list[Variant]:
         return [self.config.variants[name] for name in cell.variant.split("+")]
@@ -47,7 +60,7 @@ class Settings(RunOptions):
             if value == default or name in ("depth", "out") or option.group == THIS_TIME:
                 continue
             if option.adds_to_file:
-                value = [item for item in value if item not in default]
+                value = [item for item in value if item not in map(Path.resolve, default)]
             for flag in option.spellings[-1:]:
                 if option.kind is SWITCH:
                     yield flag
@@ -57,13 +70,16 @@ class Settings(RunOptions):
 
     def command_for(self, cell: Cell) -> list[str]:
         """The command that runs exactly this cell."""
-        own = replace(self, source=Source(), base=None) if cell.recipe.bundled else self
+        # Our own projects need no source, unless its base decides the configuration.
+        needs_source = not cell.recipe.bundled or self.base_config
+        own = self if needs_source else replace(self, source=Source(), base=None)
         return ["rocm-ci", "run", "--cell", cell.id, *own.flags()]
 
     def unfinished(self, cell: Cell, reason: str) -> CellResult:
         """The result of a cell that has not come to its end. Every other result starts from it."""
         from ci.results import CellResult
 
+        is_host = self.config.environments[cell.env].is_host
         return CellResult(
             cell.id,
             cell.project,
@@ -76,4 +92,5 @@ class Settings(RunOptions):
             rocm_version=cell.rocm_version,
             reproduce=shlex.join(self.command_for(cell)),
             request=self.flags(),
+            warnings=(*self.warnings, *([_ON_THE_HOST] if is_host else [])),
         )

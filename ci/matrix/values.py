@@ -79,9 +79,10 @@ def duration(text: str) -> float:
 
 
 def path(text: str, folder: Path) -> Path:
+    """Links stay as they are, since one that an untrusted change made must not be followed."""
     if "\0" in text:
         raise UsageError(f"{text!r} is not a path")
-    return Path(os.path.realpath(folder / os.path.expanduser(text.strip())))
+    return folder / os.path.expanduser(text.strip())
 
 
 @dataclass(frozen=True)

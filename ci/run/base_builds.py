@@ -18,6 +18,7 @@ from ci.source.history import export, merge_base, repository_of
 from ci.verdict.comparison import judged, without_base
 from ci.verdict.outcome import was_cut_short
 from envs.support import locks
+from envs.support.configfile import CONFIG_FILE
 from envs.support.errors import ProductError, UsageError
 
 
@@ -74,7 +75,9 @@ class _Base:
         say(f"building {len(cells)} of the cells on the merge base {self._commit[:12]}, in {out}")
         with self._tree() as tree:
             source = tree / self._source.relative_to(self._repository.top)
-            settings = replace(self._settings, source=Source(source), base=None, out=out)
+            config = self._settings.base_config or self._settings.config
+            settings = replace(self._settings, source=Source(source), config=config, out=out)
+            settings = replace(settings, base=None, change_id=None, warnings=())
             results = run_cells(cells, settings)
             for head, result in zip(heads, results, strict=True):
                 self._remember(head, result)
@@ -102,10 +105,8 @@ class _Base:
         """What the change may have reached the base's cell through."""
         if head.project.endswith("-client") and (self._settings.mounts or head.env == "host"):
             return "the installed library, which may have been built with the change"
-        config = self._settings.config.path and self._settings.config.path.resolve()
-        changed = {(self._source / name).resolve() for name in self._changes}
-        if config and config in changed and self._repository.tracks(config):
-            return f"the new {config.name}"
+        if edits := self._settings.shared_edits:
+            return f"the new {CONFIG_FILE} ({', '.join(edits)})"
         return None
 
     @contextmanager

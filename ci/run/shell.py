@@ -5,7 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from ci.cache import store
 from ci.cache.workspaces import workspaces
+from ci.cell.directories import WRITABLE, Directories, directories_in
 from ci.cell.environment import mounts
 from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
@@ -20,10 +22,10 @@ def open_shell(
 ) -> int:
     """Returns the shell's exit code."""
     environment = settings.config.environments[cell.env]
-    top, build = _folders(cell, settings.source.folder)
+    top, own, build = _folders(cell, settings.source.folder)
     with open_environment(
         environment,
-        mounts=mounts(settings, [Tree(top, top)] if top else []),
+        mounts=mounts(settings, [Tree(top, top)] if top else [], own),
         engine=settings.engine,
         rocm_version=cell.rocm_version,
         extras=project_extras(environment, cell.project),
@@ -44,13 +46,16 @@ def open_shell(
     return code if code >= 0 else 128 - code
 
 
-def _folders(cell: Cell, source: Path | None) -> tuple[Path | None, Path | None]:
-    """The top of the checkout, and the cell's latest build folder, which links to it."""
+def _folders(cell: Cell, source: Path | None) -> tuple[Path | None, Directories, Path | None]:
+    """The top of the checkout, the cell's directories, and its latest build folder."""
     top = Tree.of(source, cell.project).top if source else None
-    name = Cell(cell.project, cell.env, cell.targets).slug
-    builds = workspaces("builds", f"{name}-*") if cell.targets else []
-    own = [build for build in builds if top in (None, build.origin)]
-    if not own:
-        return top, None
-    latest = max(own, key=lambda build: build.path.stat().st_mtime)
-    return latest.origin, latest.path / "build"
+    builds = {
+        build: workspace
+        for workspace in (workspaces("builds", f"{cell.slug}-*") if cell.targets else [])
+        if top in (None, workspace.origin)
+        for build in workspace.path.glob(f"{WRITABLE}/{cell.project}-*/build")
+    }
+    if not builds:
+        return top, Directories(store.area("shells")), None
+    latest = max(builds, key=lambda build: build.parent.stat().st_mtime)
+    return builds[latest].origin, directories_in(builds[latest]), latest

@@ -11,11 +11,17 @@ from envs.support.redaction import safe
 _QUIET = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
 # A git hook that runs us has these set, for a repository that may be another.
 _OF_A_HOOK = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"))
+# These settings can name a script in the work tree, which a change may have edited. A change can
+# also add a folder that looks like a bare repository, with settings of its own.
+_NO_PROGRAMS_OF_THE_TREE = (
+    *("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor="),
+    *("-c", "safe.bareRepository=explicit"),
+)
 _NO_SUCH_REF = ("couldn't find remote ref", "not our ref", "unadvertised", "invalid refspec")
 
 
 def run(folder: Path, *words: str, timeout: float | None = None, **variables: str) -> Completed:
-    argv = [require_program("git", "git"), "-C", str(folder), *words]
+    argv = [require_program("git", "git"), "-C", str(folder), *_NO_PROGRAMS_OF_THE_TREE, *words]
     environ = with_variables(os.environ, {**_OF_A_HOOK, **_QUIET, **variables})
     return Children().run(Launch(argv, environ), timeout=timeout)
 

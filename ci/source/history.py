@@ -4,6 +4,8 @@ Nothing here touches the user's work tree, index, branches or remote-tracking re
 the clone lacks is fetched to `refs/rocm-ci/`, and a shallow clone is deepened until it is reached.
 """
 
+import os
+import re
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -19,6 +21,10 @@ _FETCH_SECONDS = 1800
 _FIRST_DEPTH = 50
 _DEEPENINGS = ("--deepen=100", "--deepen=1000", "--deepen=10000", "--unshallow")
 _SUBMODULE_MODE = "160000"
+
+
+class NoSuchBase(UsageError):
+    """The folder is not in a git repository, or the repository does not know the ref."""
 
 
 @dataclass(frozen=True)
@@ -68,24 +74,53 @@ class _Target:
 def repository_of(source: Path) -> Repository:
     done = Repository(source).run("rev-parse", "--show-toplevel")
     if not done.ok:
-        raise UsageError(f"--base needs a git checkout, but for {source}: {git.complaint(done)}")
+        raise NoSuchBase(f"--base needs a git checkout, but for {source}: {git.complaint(done)}")
     return Repository(Path(done.stdout.removesuffix("\n")))
 
 
-@cache
+def is_ci_job() -> bool:
+    return os.environ.get("CI", "").lower() not in ("", "0", "false") or "JENKINS_URL" in os.environ
+
+
 def merge_base(repository: Repository, ref: str) -> str:
     """The commit at which HEAD left `ref`."""
+    return _find_base(repository, ref)[0]
+
+
+def base_warnings(repository: Repository, ref: str) -> tuple[str, ...]:
+    """Why `merge_base` may be out of date."""
+    return _find_base(repository, ref)[1]
+
+
+@cache
+def _find_base(repository: Repository, ref: str) -> tuple[str, tuple[str, ...]]:
     if not ref or ref.startswith("-"):
         raise UsageError(f"--base {ref!r} is not a branch, tag or commit")
     target = _target(repository, ref)
     known = repository.commit(ref) or (target and repository.commit(f"{target.remote}/{ref}"))
     tip = known or _fetch_tip(repository, ref, target)
+    warnings: tuple[str, ...] = ()
+    if known and is_ci_job() and _is_branch(repository, ref):
+        try:  # a reused workspace still has the branch as an earlier job fetched it
+            tip = _fetch_tip(repository, ref, target)
+        except NoSuchBase:
+            pass  # the branch exists only here
+        except InfrastructureError as error:
+            warnings = (f"The base may be out of date, so the verdict may be wrong: {error}",)
     deepenings = iter(_DEEPENINGS)
     while not (base := repository.ask("merge-base", "HEAD", tip)):
         if not (target and repository.is_shallow and (option := next(deepenings, None))):
             raise UsageError(f"--base {ref!r} shares no history with HEAD in {repository.top}")
         _deepen(repository, target, tip, option)
-    return base
+    return base, warnings
+
+
+def _is_branch(repository: Repository, ref: str) -> bool:
+    names = (
+        f"{folder}{ref}" for folder in ("refs/heads/", "refs/remotes/", "refs/remotes/origin/")
+    )
+    is_listed = (repository.run("show-ref", "--verify", name).ok for name in (*names, ref))
+    return ref != "HEAD" and any(is_listed)
 
 
 def _target(repository: Repository, ref: str) -> _Target | None:
@@ -100,7 +135,7 @@ def _target(repository: Repository, ref: str) -> _Target | None:
 def _fetch_tip(repository: Repository, ref: str, target: _Target | None) -> str:
     """Fetch anew on every run: a tip left by an earlier one would blame others' commits on us."""
     if target is None:
-        raise UsageError(f"--base {ref!r} is no branch, tag or commit of {repository.top}")
+        raise NoSuchBase(f"--base {ref!r} is no branch, tag or commit of {repository.top}")
     if "~" in ref or "^" in ref:
         return _reach_ancestor(repository, ref, target)
     # A depth beyond the history at hand, since a smaller one could cut that history short.
@@ -110,7 +145,7 @@ def _fetch_tip(repository: Repository, ref: str, target: _Target | None) -> str:
     if done.ok and (tip := repository.commit(target.kept_as)):
         return tip
     if git.lacks_ref(done):
-        raise UsageError(f"--base {ref!r} is neither in {repository.top} nor at {target.remote}")
+        raise NoSuchBase(f"--base {ref!r} is neither in {repository.top} nor at {target.remote}")
     raise InfrastructureError(f"cannot fetch the base {ref!r}: {git.complaint(done)}")
 
 
@@ -121,7 +156,7 @@ def _reach_ancestor(repository: Repository, ref: str, target: _Target) -> str:
             _deepen(repository, target, "HEAD", option)
         if tip := repository.commit(ref):
             return tip
-    raise UsageError(f"--base {ref!r} is no commit of {repository.top}")
+    raise NoSuchBase(f"--base {ref!r} is no commit of {repository.top}")
 
 
 def _deepen(repository: Repository, target: _Target, tip: str, option: str) -> None:
@@ -135,18 +170,30 @@ def _deepen(repository: Repository, target: _Target, tip: str, option: str) -> N
 
 
 def changed_files(source: Path, base: str) -> tuple[Path, ...]:
-    """Files of the work tree, committed or not, that differ from the merge base with `base`."""
+    """Files of the work tree that differ from the merge base with `base`, deleted ones included."""
     repository = repository_of(source)
-    commit = merge_base(repository, base)
+    return differences(repository, merge_base(repository, base))
+
+
+def differences(repository: Repository, commit: str) -> tuple[Path, ...]:
+    """Files that differ between `commit` and the work tree, whether git tracks them or not."""
     index = repository.top / repository.read("rev-parse", "--git-path", "index").removesuffix("\n")
     with tempfile.TemporaryDirectory(dir=store.area("bases")) as folder:
         # `git diff` brings the index up to date as it goes, so it is given a copy.
         copy = str(shutil.copy2(index, folder)) if index.exists() else f"{folder}/index"
-        diff = ("diff", "--name-only", "--no-renames", "-z", commit, "--")
-        edited = repository.read(*diff, GIT_INDEX_FILE=copy)
+        # A change could hide a submodule's new commit with `ignore` in .gitmodules.
+        diff = ("diff", "--name-only", "--no-renames", "--ignore-submodules=dirty", "-z", commit)
+        edited = repository.read(*_without_filters(repository), *diff, "--", GIT_INDEX_FILE=copy)
     added = repository.read("ls-files", "--others", "--exclude-standard", "-z")
-    paths = {repository.top / name for name in (edited + added).split("\0") if name}
-    return tuple(sorted(path for path in paths if path.is_file()))
+    return tuple(sorted({repository.top / name for name in (edited + added).split("\0") if name}))
+
+
+def _without_filters(repository: Repository) -> list[str]:
+    """A filter can be a script in the work tree, and a change chooses the files that it runs on."""
+    keys = repository.ask("config", "--name-only", "--get-regexp", r"^filter\.") or ""
+    names = set(re.findall(r"^filter\.(.+)\.\w+$", keys, re.MULTILINE)) - {"lfs"}
+    settings = ("clean=", "process=", "required=false")
+    return [word for name in names for s in settings for word in ("-c", f"filter.{name}.{s}")]
 
 
 def export(repository: Repository, commit: str, tree: Path, indexes: Path) -> None:
@@ -155,7 +202,7 @@ def export(repository: Repository, commit: str, tree: Path, indexes: Path) -> No
     indexes.mkdir(parents=True, exist_ok=True)
     index = indexes / store.digest(tree)
     index.with_suffix(".lock").unlink(missing_ok=True)  # left by a kill; the caller holds a lock
-    own_index = ("-c", "core.splitIndex=false", "-c", "core.fsmonitor=false")
+    own_index = ("-c", "core.splitIndex=false")
     update = ("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
     repository.read(*own_index, f"--work-tree={tree}", *update, GIT_INDEX_FILE=str(index))
     for path, pinned in _submodules(repository, commit):

@@ -3,8 +3,12 @@
 import os
 import re
 from functools import cache
+from urllib.parse import unquote
 
 MASK = "***"
+# Masking a shorter value, such as ON or test, would blank out ordinary words.
+_SHORTEST_SECRET = 6
+_given_secrets: list[str] = []
 _SECRET_WORD = (
     r"(?i:TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|REGCODE"
     r"|(?:API|ACCESS|PRIVATE)[_-]?KEY)"
@@ -75,9 +79,18 @@ def _secret_values() -> tuple[str, ...]:
     )
 
 
+def note_secrets(name: str, value: str) -> None:
+    """From now on, mask `value` if `name` marks it as a secret, and the login of any URL in it."""
+    logins = re.findall(r"(?<!ssh)://(?!git@)(?:[^/\s:@]*:(?!\d{1,5}/)(\S+)|([^/\s:@]+))@", value)
+    found = [form for login in logins for text in login for form in (text, unquote(text))]
+    found += [value, *value.splitlines()] if is_secret_name(name) and value[:1] != "/" else []
+    known = {*_given_secrets, *(text for text in found if len(text) >= _SHORTEST_SECRET)}
+    _given_secrets[:] = sorted(known, key=len, reverse=True)  # one secret may hold another
+
+
 def redact(text: str) -> str:
     """Mask credentials in URLs, headers and assignments, and this process's secret variables."""
-    for value in _secret_values():
+    for value in (*_given_secrets, *_secret_values()):
         text = text.replace(value, MASK)
     folded = text.lower()
     if any(hint in folded for hint in _HINTS):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,9 +11,11 @@ from typing import Any
 from ci.matrix.cell import parse_cell
 from ci.matrix.config import AXES, Axes, Config, load_config
 from ci.matrix.plan import Plan, make_plan, plan_of
-from ci.matrix.run_options import DEFAULT_OUT, OPTIONS
+from ci.matrix.run_options import DEFAULT_OUT, FOLDER, OPTIONS
+from ci.matrix.secret_values import mask_secrets_of
 from ci.matrix.settings import Settings
 from ci.matrix.values import Source
+from ci.run import trust
 from envs.support.errors import UsageError
 
 AXIS_FLAGS = dict(
@@ -32,25 +35,37 @@ class RunRequest:
 
     def over(self, earlier: RunRequest) -> RunRequest:
         """Take from `earlier` whatever is not given here, except the choice of cells."""
+        defines = {**earlier.options.get("defines", {}), **self.options.get("defines", {})}
         return replace(
             self,
             config_file=self.config_file or earlier.config_file,
             source=self.source.over(earlier.source),
-            options={**earlier.options, **self.options},
+            options={**earlier.options, **self.options, "defines": defines},
         )
 
     def settings(self) -> Settings:
-        named = self.source.location
-        config = load_config(self.config_file, named if isinstance(named, Path) else None)
+        _require_folders(self.source.location)
+        ref, trusted = self.options.get("base"), self.options.get("trust_config", False)
+        base = None if ref is None else trust.base_of_checkout(self.source, self.config_file, ref)
+        if base:
+            settings = trust.configs(base, self.config_file, self.source, trusted=trusted)
+        else:
+            folder = self.source.location if isinstance(self.source.location, Path) else None
+            settings = Settings(config=load_config(self.config_file, folder))
+        source = self.source.over(settings.config.source)
+        settings = replace(settings, source=source, **self._options_over(settings.config))
+        _require_folders(source.location, *settings.mounts)
+        if ref is not None and not trusted:
+            settings = trust.distrusting(settings, base)
+        mask_secrets_of(settings)
+        return _with_real_paths(settings)
+
+    def _options_over(self, config: Config) -> dict[str, Any]:
         chosen = {"out": Path.cwd() / DEFAULT_OUT, **config.run, **self.options}
         for name in self.options.keys() & config.run.keys():
             if OPTIONS[name].adds_to_file:
                 chosen[name] = (*config.run[name], *self.options[name])
-        settings = Settings(**chosen, source=self.source.over(config.source), config=config)
-        for folder in (settings.source.location, *settings.mounts):
-            if isinstance(folder, Path) and not folder.is_dir():
-                raise UsageError(f"{folder}: no such folder")
-        return settings
+        return chosen
 
     def axes(self, config: Config) -> Axes:
         read = {axis: config.read_axis(axis, typed) for axis, typed in self.typed_axes.items()}
@@ -63,3 +78,24 @@ class RunRequest:
         if self.cell_ids:
             return plan_of((parse_cell(name, settings.config) for name in self.cell_ids), settings)
         return make_plan(self.axes(settings.config), settings)
+
+
+def _require_folders(*locations: Path | str | None) -> None:
+    for folder in locations:
+        if isinstance(folder, Path) and not folder.is_dir():
+            raise UsageError(f"{_real(folder)}: no such folder")
+
+
+def _with_real_paths(settings: Settings) -> Settings:
+    real: dict[str, Any] = {
+        name: tuple(map(_real, value)) if option.many else _real(value)
+        for name, option in OPTIONS.items()
+        if option.kind is FOLDER and (value := getattr(settings, name))
+    }
+    if isinstance(location := settings.source.location, Path):
+        real["source"] = replace(settings.source, location=_real(location))
+    return replace(settings, **real)
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))

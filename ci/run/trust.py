@@ -22,6 +22,7 @@ from ci.matrix.values import Source
 from ci.source.base_files import BaseFiles
 from ci.source.history import NoSuchBase, Repository, is_ci_job, merge_base, repository_of
 from envs.support.configfile import CONFIG_FILE, open_config
+from envs.support.datafile import read_toml
 from envs.support.errors import UsageError
 from envs.support.table import Table
 
@@ -83,9 +84,9 @@ def _in_checkout(base: BaseFiles, path: Path) -> Path | None:
 
 
 def _config_at_base(base: BaseFiles, path: Path) -> Config:
-    copy = base.copy_of(path)
-    table = Table(open_config(copy).raw, f"{path} at the base") if copy else None
-    return config_from(table, path) if table else Config(path)
+    if not (copy := base.copy_of(path)) or not read_toml(copy):
+        return Config(path)
+    return config_from(Table(open_config(copy).raw, f"{path} at the base"), path)
 
 
 def _both(base: BaseFiles, path: Path, *, trusted: bool) -> Settings:

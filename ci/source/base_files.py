@@ -9,7 +9,6 @@ from pathlib import Path
 
 from ci.cache import store
 from ci.cache.workspaces import Workspace
-from ci.results import write_atomically
 from ci.source.history import Repository
 from envs.support.errors import UsageError
 

@@ -84,16 +84,12 @@ def is_ci_job() -> bool:
 
 def merge_base(repository: Repository, ref: str) -> str:
     """The commit at which HEAD left `ref`."""
-    return _find_base(repository, ref)[0]
-
-
-def base_warnings(repository: Repository, ref: str) -> tuple[str, ...]:
-    """Why `merge_base` may be out of date."""
-    return _find_base(repository, ref)[1]
+    return find_base(repository, ref)[0]
 
 
 @cache
-def _find_base(repository: Repository, ref: str) -> tuple[str, tuple[str, ...]]:
+def find_base(repository: Repository, ref: str) -> tuple[str, tuple[str, ...]]:
+    """The merge base, and warnings if it may be out of date."""
     if not ref or ref.startswith("-"):
         raise UsageError(f"--base {ref!r} is not a branch, tag or commit")
     target = _target(repository, ref)

@@ -109,12 +109,12 @@ def test_an_old_failure_can_leave_the_change_untested(tmp_path, run, lists):
 
 
 @pytest.mark.slow
-def test_the_base_does_not_vouch_for_a_changed_configuration(tmp_path, run):
+def test_the_base_is_built_without_the_options_of_the_change(tmp_path, run):
     files = HEALTHY | {"rocm-ci.toml": "", "one.cpp": "#ifdef BAD\n#error bad\n#endif\n"}
     repository = Repository.create(tmp_path / "repo", files)
     repository.branch("patch", {"rocm-ci.toml": '[defines]\nCMAKE_CXX_FLAGS = "-DBAD"\n'})
     ran = run(repository, "--base=main", "--fail-on=new")
-    assert (ran.code, ran.cell["verdict"]) == (1, "unknown")
+    assert (ran.code, ran.cell["verdict"]) == (1, "new")
 
 
 @pytest.mark.slow

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from ci.source.history import changed_files, export, merge_base, repository_of
+from ci.source.history import changed_files, export, find_base, merge_base, repository_of
 from envs.support.errors import InfrastructureError, UsageError
 from tests.support.history import METACHARACTERS, Repository
 
@@ -13,7 +13,7 @@ def upstream(tmp_path):
 
 
 def base_of(repository, ref):
-    merge_base.cache_clear()
+    find_base.cache_clear()
     return merge_base(repository_of(repository.folder), ref)
 
 
@@ -39,7 +39,8 @@ def test_changes_are_those_of_the_work_tree_since_the_merge_base(upstream):
 
     changed = changed_files(upstream.folder / "sub dir", "main")
 
-    assert changed == tuple(upstream.folder / n for n in ("one.cpp", "sub dir/né.cpp", "two.cpp"))
+    names = ("kernel.cpp", "one.cpp", "sub dir/né.cpp", "two.cpp")
+    assert changed == tuple(upstream.folder / name for name in names)
     assert upstream.state() == before
 
 

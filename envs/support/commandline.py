@@ -10,6 +10,7 @@ from typing import NoReturn
 from envs import __version__
 from envs.support.errors import ProductError, UsageError, unknown
 from envs.support.process import termination_as_interrupt
+from envs.support.streams import tolerate_closed_output
 
 INTERRUPTED = 130
 DEBUG_VARIABLE = "ROCM_DOCTOR_DEBUG"
@@ -62,8 +63,7 @@ class CommandLine:
         return parser
 
     def main(self, argv: Sequence[str] | None = None) -> int:
-        if reconfigure := getattr(sys.stdout, "reconfigure", None):
-            reconfigure(errors="replace")  # a non-UTF-8 locale must not cost the report
+        tolerate_closed_output()
         try:
             with termination_as_interrupt():
                 code = self._dispatch(list(sys.argv[1:] if argv is None else argv))
@@ -72,9 +72,6 @@ class CommandLine:
         except KeyboardInterrupt:
             print(f"{self.prog}: interrupted", file=sys.stderr)
             return INTERRUPTED
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            return 141
         except Exception as error:
             if os.environ.get(DEBUG_VARIABLE):
                 raise

@@ -18,7 +18,8 @@ register_matrix()
 def quickstart(session: nox.Session) -> None:
     """Build the embedded environment, run the doctor in it, and build the canary."""
     targets = ("--gpu-targets", "gfx90a,gfx1100")
-    session.run(sys.executable, "-m", "doctor", "--env", DEFAULT_ENVIRONMENT, *targets)
+    canary = ("--source", str(Path(__file__).parent / "ci" / "projects" / "canary"))
+    session.run(sys.executable, "-m", "doctor", "--env", DEFAULT_ENVIRONMENT, *canary, *targets)
     run_matrix(session, ["--project", "canary", *targets, *session.posargs])
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -149,7 +148,6 @@ def _build(args: argparse.Namespace) -> int:
             engine=args.engine or config.run.get("engine", "auto"),
             rocm_version=args.rocm_version,
             extras=_extras(config, environment, args),
-            on_output=_show_progress,
         )
         print(safe(f"{environment.name}: {ready.image}"), flush=True)
     return 0
@@ -212,7 +210,3 @@ def _extras(config: Config, environment: Environment, args: argparse.Namespace) 
     return (
         project_extras(environment, _one(config, "projects", args.project)) if args.project else ()
     )
-
-
-def _show_progress(chunk: bytes) -> None:
-    print(chunk.decode(errors="replace"), end="", file=sys.stderr, flush=True)

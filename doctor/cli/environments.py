@@ -2,8 +2,6 @@
 
 import argparse
 import os
-import re
-import sys
 from pathlib import Path
 
 from doctor.checkout import locate
@@ -13,13 +11,11 @@ from envs.runners.base import Mount, Runner, Variables
 from envs.runners.bubblewrap import RootfsRunner
 from envs.support.configfile import find_config, open_config
 from envs.support.errors import UsageError, unknown
-from envs.support.redaction import safe
 
 _BUILD_VARIABLES = (
     *("CC", "CXX", "CXXFLAGS", "LDFLAGS", "CMAKE_PREFIX_PATH", "CMAKE_BUILD_PARALLEL_LEVEL"),
     *("ROCM_PATH", "TMPDIR", "TMP", "TEMP", "TEMPDIR", "CUDA_VISIBLE_DEVICES"),
 )
-_STEP = r"(?m)^(?:Building |Waiting |Pulling |Importing |I: (?!running)|STEP |Step |#\d+ \[).*"
 _RUNTIME_PREFIXES = ("HSA_", "HIP_", "ROCR_", "MIOPEN_")
 
 
@@ -64,7 +60,6 @@ def open_isolated(args: argparse.Namespace, changes: Variables, *, writable: boo
         rocm_version=args.rocm_version,
         extras=project_extras(environment, project) if source and project else (),
         gpu=gpu,
-        on_output=_show_progress,
     )
 
 
@@ -90,9 +85,3 @@ def _inherited(rootfs: Path | None, mounts: list[Mount]) -> dict[str, str]:
         if name in _BUILD_VARIABLES or name.startswith(_RUNTIME_PREFIXES)
         if not any(map(stays_behind, value.split(":")))
     }
-
-
-def _show_progress(chunk: bytes) -> None:
-    """The steps of an environment's build. If one fails, the error quotes its own output."""
-    for step in re.findall(_STEP, chunk.decode(errors="replace")):
-        print(safe(step)[:100], file=sys.stderr, flush=True)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
+from envs.build.progress import LoggedProgress
 from envs.support.errors import InfrastructureError
+from envs.support.paths import cache_dir
 from envs.support.process import Children, Launch
 from envs.support.redaction import MASK, safe
 
@@ -34,18 +35,23 @@ class BuildFailed(InfrastructureError):
 
 
 class Build:
-    """The making of one thing, such as an image, from one or more commands."""
+    """The commands that make one thing, such as an image.
+
+    Their output goes to `on_output`. Without one it goes to a log, and progress is shown.
+    """
 
     def __init__(self, name: str, on_output: OnOutput | None = None) -> None:
         self.name = name
         self._on_output = on_output
         self._secrets: list[str] = []
+        log_name = re.sub(r"[^\w.-]", "_", name)[-100:]
+        self._progress = LoggedProgress(name, cache_dir() / "logs" / f"{log_name}.log")
 
     def say(self, text: str) -> None:
         if self._on_output:
             self._on_output(f"{text}\n".encode())
         else:
-            print(text, file=sys.stderr, flush=True)
+            self._progress.say(text)
 
     def mask(self, secrets: Iterable[str]) -> None:
         self._secrets += secrets
@@ -69,10 +75,15 @@ class Build:
             tail.extend(filter(None, map(str.strip, text.splitlines())))
             if self._on_output and text.strip():
                 self._on_output(text.encode())
+            elif text.strip():
+                self._progress.write(text)
 
         launch = Launch(list(map(str, argv)), {**os.environ, "LC_ALL": "C", **(variables or {})})
-        done = Children().run(launch, on_output=receive)
-        receive(b"\n")
+        try:
+            done = Children().run(launch, on_output=receive)
+            receive(b"\n")
+        finally:
+            self._progress.clear()
         if not done.ok:
             lines = [f"cannot {action or f'build {self.name}'}:", *_causes(list(tail)), hint]
             raise BuildFailed("\n  ".join(filter(None, lines)), "\n".join(tail))

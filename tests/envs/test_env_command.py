@@ -148,6 +148,10 @@ def test_an_unreachable_mirror_is_infrastructure_and_leaves_nothing(env, tmp_pat
     assert ran.code == 3
     assert f"127.0.0.1:{port}" in ran.err.partition("error: cannot build debian-13")[2]
     assert not any(path.is_dir() for path in tmp_path.glob("cache/environments/debian-13*"))
+    log = tmp_path / "cache/logs/debian-13.log"
+    assert str(log) in ran.err
+    assert "I: " in log.read_text()
+    assert "I: " not in ran.err
 
 
 def test_a_user_without_subordinate_ids_is_given_the_command():

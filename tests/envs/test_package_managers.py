@@ -221,8 +221,9 @@ def test_secrets_reach_the_build_and_neither_a_layer_nor_the_log(engine, reposit
     how = {"AMD_PASS": "swordfish-22", "https_proxy": "http://me:swordfish-3@127.0.0.1"}
     built = product(engine, tmp_path, "build", "sles-16.0", "--engine", engine.name, **how)
     assert built.code == 0, built.err
-    assert "***" in built.err
-    assert "swordfish" not in built.err
+    log = (tmp_path / "cache/logs/sles-16.0.log").read_text()
+    assert "***" in log
+    assert "swordfish" not in built.err + log
     image = built.out.split()[-1]
     engine.command("save", "--output", tmp_path / "image.tar", image)
     assert b"swordfish-" not in (tmp_path / "image.tar").read_bytes()

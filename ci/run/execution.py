@@ -18,7 +18,7 @@ from ci.results import CellResult, read_results, write_results
 from ci.run.base_builds import judge
 from ci.run.scheduler import run_cells, withdraw_reports
 from ci.run.slurm.submission import Submission
-from ci.source.history import changed_files
+from ci.source.history import changed_files, find_base, repository_of
 from ci.source.trees import Sources
 from ci.verdict.outcome import exit_code, is_acceptable
 from envs.support import locks
@@ -80,7 +80,8 @@ def _with_changes(settings: Settings, cells: Sequence[Cell], held: ExitStack) ->
         raise UsageError("--base needs --source, the checkout whose changes are to be judged")
     changed = changed_files(source.folder, settings.base)
     names = tuple(os.path.relpath(path, source.folder) for path in changed)
-    return replace(settings, source=source, changes=names)
+    _, warnings = find_base(repository_of(source.folder), settings.base)
+    return replace(settings, source=source, changes=names, warnings=settings.warnings + warnings)
 
 
 def _check_sources(cells: Sequence[Cell], settings: Settings) -> None:

@@ -14,12 +14,14 @@ from envs.runners.host_programs import require_program
 from envs.runners.isolated import IsolatedRunner
 from envs.runners.passthrough import SYSTEM_PATH, arrange_mounts, clean_variables, gpu_devices
 from envs.support.errors import InfrastructureError, UsageError
-from envs.support.paths import make_scratch
+from envs.support.paths import make_scratch, remove_tree
 from envs.support.process import Launch, run_on_host
 
 _NAME_SERVICE = ("/etc/resolv.conf", "/etc/hosts")
 # These would act on bwrap itself, or be dropped from a setuid one.
 _LOADER_VARIABLES = ("LD_", "TMPDIR", "GCONV_PATH")
+# What root needs to read a checkout of another user, and to unpack archives.
+_KEPT = ("CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_CHOWN")
 _NO_NAMESPACES = (
     "It needs unprivileged user namespaces. Ask an administrator to set user.max_user_namespaces "
     "above 0 (Ubuntu 24.04: kernel.apparmor_restrict_unprivileged_userns=0). In a container, "
@@ -79,9 +81,7 @@ class RootfsRunner(IsolatedRunner):
         # A mount under /tmp would make a missing /tmp appear.
         self._scratch = make_scratch(avoid=None if sound_tmp else "/tmp")
         own = self._scratch / ".sandbox"
-        for name in ("home", "tmp"):
-            (own / name).mkdir(parents=True)
-        (own / "tmp").chmod(0o1777)
+        (own / "home").mkdir(parents=True)
         # Without a range of user ids, apt cannot drop to its download user.
         (own / "apt.conf").write_text('APT::Sandbox::User "root";\n')
         # The kernel is the host's, and /boot holds its configuration.
@@ -89,7 +89,13 @@ class RootfsRunner(IsolatedRunner):
         shared += _NAME_SERVICE if self._network else ()
         binds = {path: Mount(Path(path).resolve()) for path in shared if os.path.exists(path)}
         if sound_tmp and not self._writable:
-            binds["/tmp"] = Mount(own / "tmp", writable=True)
+            # Not inside another writable mount, where a build could swap it for a link to the
+            # host's files, which the next command would get as its /tmp.
+            private = make_scratch()
+            self.held.callback(remove_tree, private)
+            (private / "tmp").mkdir()
+            (private / "tmp").chmod(0o1777)
+            binds["/tmp"] = Mount(private / "tmp", writable=True)
         for mount in (*mounts, Mount(self._scratch, writable=True)):
             binds[str(mount.path)] = Mount(mount.path.resolve(), mount.writable)
         return dict(sorted((self._bare.realpath(at), mount) for at, mount in binds.items()))
@@ -117,7 +123,10 @@ class RootfsRunner(IsolatedRunner):
 
     @cached_property
     def _sandbox_options(self) -> list[str]:
-        words = ["--die-with-parent", "--unshare-pid"]
+        words = ["--die-with-parent", "--unshare-pid", "--unshare-ipc"]
+        if not self._writable and not os.geteuid():
+            # bwrap leaves root its capabilities, with which it could make any mount writable.
+            words += ["--cap-drop", "ALL", *(w for name in _KEPT for w in ("--cap-add", name))]
         words += [] if self._network else ["--unshare-net"]
         stand_ins = [] if self._writable else self._folders_lacking_a_mount_point()
         if self._writable:

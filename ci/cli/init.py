@@ -1,6 +1,9 @@
 """Write a starting rocm-ci.toml and Jenkinsfile. A file that is there already stays as it is."""
 
 import argparse
+import contextlib
+import json
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,9 +15,9 @@ from ci.matrix.plan import make_plan
 from ci.matrix.settings import Settings
 from ci.matrix.values import Source
 from ci.run.request import AXIS_FLAGS
-from envs import __version__
+from ci.source.history import Repository
 from envs.support.configfile import CONFIG_FILE
-from envs.support.errors import UsageError
+from envs.support.errors import ProductError, UsageError
 from envs.support.redaction import printable, safe
 
 EXAMPLES = """
@@ -23,6 +26,7 @@ rocm-ci init ~/MIOpen --env sles-15.7,ubuntu-24.04 --gpu-targets gfx90a,gfx942
 rocm-ci init --tool git+https://git.example.com/tools/rocm-build-doctor.git
 """
 
+_NAME = "rocm-build-doctor"
 _TEMPLATES = Path(__file__).parents[1] / "templates"
 
 
@@ -69,16 +73,36 @@ def _contents(cells: Sequence[Cell], is_checkout: bool, tool: str | None) -> dic
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_TEMPLATES), trim_blocks=True, keep_trailing_newline=True
     )
+    ref = _ref_in(tool or "") or _own_commit()
     values = {
         "projects": list(dict.fromkeys(cell.project for cell in cells)),
         "envs": list(dict.fromkeys(cell.env for cell in cells)),
         "gpu_targets": list(dict.fromkeys(cell.target for cell in cells)),
         "is_checkout": is_checkout,
-        "version": __version__,
+        "library": _groovy_string(f"{_NAME}@{ref}" if ref else _NAME),
+        "is_pinned": bool(ref),
         "tool": tool and _groovy_string(tool),
     }
     names = (CONFIG_FILE, "Jenkinsfile")
     return {name: templates.get_template(f"{name}.jinja").render(values) for name in names}
+
+
+def _ref_in(tool: str) -> str | None:
+    named = re.fullmatch(r"git\+\w+://[^/]*/[^@]*@([^#]+)(?:#.*)?", tool.strip())
+    return named[1] if named else None
+
+
+def _own_commit() -> str | None:
+    """The commit that this program was installed from, or that its checkout is at."""
+    from importlib import metadata
+
+    top = _TEMPLATES.parents[1]
+    with contextlib.suppress(ProductError, metadata.PackageNotFoundError):
+        if (top / ".git").exists():
+            return Repository(top).commit("HEAD")
+        origin = json.loads(metadata.distribution(_NAME).read_text("direct_url.json") or "{}")
+        return str(origin.get("vcs_info", {}).get("commit_id", "")) or None
+    return None
 
 
 def _groovy_string(text: str) -> str:

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 
@@ -20,6 +21,21 @@ def test_init_describes_the_checkout_that_it_is_run_in(tmp_path):
 def test_init_in_an_empty_folder_starts_with_the_canary(tmp_path):
     assert rocm_ci("init", tmp_path).code == 0
     assert {name.partition("/")[0] for name in planned(tmp_path)} == {"canary"}
+
+
+def test_init_pins_a_ref_that_exists_and_spells_keys_as_the_docs_do(tmp_path):
+    assert rocm_ci("init", tmp_path).code == 0
+    library = re.search(r"@Library\('(.*)'\)", (tmp_path / "Jenkinsfile").read_text())[1]
+    if (ROOT / ".git").exists():
+        assert library == f"rocm-build-doctor@{Repository(ROOT).git('rev-parse', 'HEAD')}"
+    keys = re.findall(r"([a-z_-]+) = ", (tmp_path / "rocm-ci.toml").read_text())
+    documented = (ROOT / "docs/configuration.md").read_text()
+    assert [key for key in keys if f"`{key}`" not in documented] == []
+
+
+def test_init_pins_the_library_to_the_ref_of_the_tool(tmp_path):
+    rocm_ci("init", tmp_path, "--tool=git+ssh://git@git.example.com/doctor.git@release/1")
+    assert "@Library('rocm-build-doctor@release/1') _" in (tmp_path / "Jenkinsfile").read_text()
 
 
 def test_init_overwrites_nothing(tmp_path):

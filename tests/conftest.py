@@ -1,9 +1,12 @@
 import os
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from envs.support.errors import CRASH_LOG_VARIABLE
 from tests.support.machines import clear_gpu_variables
 
 # Property tests draw the same examples on every run, and none of them is timed.
@@ -30,3 +33,26 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture(autouse=True)
 def _no_gpu_variables(monkeypatch):
     clear_gpu_variables(monkeypatch)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _crash_log():
+    """A crash exits with 2, as a refusal does. So every command, however started, reports here."""
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
+        Path(folder).chmod(0o777)  # some tests run commands as another user
+        patch.setenv(CRASH_LOG_VARIABLE, f"{folder}/crashes")
+        yield Path(folder, "crashes")
+
+
+@pytest.fixture(autouse=True)
+def take_crashes(_crash_log):
+    """A test that causes a crash on purpose calls this. Any other crash fails the test."""
+
+    def take():
+        text = _crash_log.read_text() if _crash_log.exists() else ""
+        _crash_log.unlink(missing_ok=True)
+        return text
+
+    yield take
+    if crashes := take():
+        pytest.fail(f"the product crashed:\n{crashes}", pytrace=False)

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
 from envs import __version__
-from envs.support.errors import ProductError, UsageError, unknown
+from envs.support.errors import ProductError, UsageError, record_bug, unknown
 from envs.support.process import termination_as_interrupt
 from envs.support.streams import tolerate_closed_output
 
@@ -109,7 +109,7 @@ class CommandLine:
             place = f"{error.filename}: " if error.filename else ""
             message, code = f"{place}{error.strerror or error}", 3
         else:  # never 1, which would pass for a verdict on the user's build
-            message, code = f"a bug of ours: {error!r}. {DEBUG_VARIABLE}=1 shows where.", 2
+            message, code = f"{record_bug(error)}. {DEBUG_VARIABLE}=1 shows where.", 2
         print(f"{self.prog}: error: {safe(message)}", file=sys.stderr)
         return min(code, self.highest_exit_code)
 

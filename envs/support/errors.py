@@ -1,6 +1,10 @@
 """Expected failures. Each command turns them into one line and an exit code, in one place."""
 
+import contextlib
+import os
 from collections.abc import Iterable
+
+CRASH_LOG_VARIABLE = "ROCM_DOCTOR_CRASH_LOG"
 
 
 class ProductError(Exception):
@@ -17,6 +21,16 @@ class InfrastructureError(ProductError):
     """Something outside the code and its environment failed, so a retry may pass."""
 
     exit_code = 3
+
+
+def record_bug(error: Exception) -> str:
+    """Returns a line for the user. The traceback is added to the crash log, if one is set."""
+    import traceback
+
+    if path := os.environ.get(CRASH_LOG_VARIABLE):
+        with contextlib.suppress(OSError), open(path, "a", errors="replace") as log:
+            traceback.print_exception(error, file=log)
+    return f"a bug of ours: {error!r}"
 
 
 def nearest(typed: str, known: Iterable[str]) -> str | None:

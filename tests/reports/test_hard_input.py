@@ -180,3 +180,11 @@ def test_a_sparse_matrix_does_not_make_a_page_of_its_square(tmp_path):
     cells = (cell(target=f"gfx{number}", env=f"distro-{number}") for number in range(400))
     write_reports(tmp_path, read_results(save(tmp_path, *cells)))
     assert (tmp_path / "report.html").read_text().count("<td") < 400 * 20
+
+
+def test_a_crash_is_told_from_a_refusal(monkeypatch, take_crashes):
+    assert main(["compare", "nowhere", "nowhere"]) == 2
+    assert take_crashes() == ""
+    monkeypatch.setattr("ci.cli.compare.run", lambda _: 1 // 0)
+    assert main(["compare", "nowhere", "nowhere"]) == 2
+    assert "ZeroDivisionError" in take_crashes()

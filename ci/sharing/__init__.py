@@ -1,0 +1,1 @@
+"""Compiling a source without device code once for all GPU targets."""

@@ -1,0 +1,56 @@
+"""The results that the cells of one run hand to each other."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from typing import IO
+
+from ci.cache import store
+
+
+class SharedObjects:
+    """They are kept in a file without a name: no build can reach it, and a kill leaves nothing."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._turns: dict[str, threading.Lock] = {}
+        self._places: dict[str, tuple[int, int]] = {}
+        self._file: IO[bytes] | None = None
+
+    @contextlib.contextmanager
+    def turn(self, key: str, on_wait: Callable[[], None]) -> Iterator[None]:
+        """Wait while another cell works on `key`. `on_wait` may raise to give up."""
+        with self._lock:
+            turn = self._turns.setdefault(key, threading.Lock())
+        while not turn.acquire(timeout=1):
+            on_wait()
+        try:
+            yield
+        finally:
+            turn.release()
+
+    def get(self, key: str) -> bytes | None:
+        with self._lock:
+            if key not in self._places or not self._file:
+                return None
+            start, size = self._places[key]
+            self._file.seek(start)
+            return self._file.read(size)
+
+    def put(self, key: str, content: bytes) -> None:
+        with self._lock:
+            self._file = self._file or tempfile.TemporaryFile(dir=store.area("builds"))  # noqa: SIM115
+            start = self._file.seek(0, os.SEEK_END)
+            self._file.write(content)
+            self._file.flush()
+            self._places[key] = start, len(content)
+
+    def close(self) -> None:
+        with self._lock, contextlib.suppress(OSError):
+            self._places.clear()
+            if self._file:
+                self._file.close()

@@ -1,4 +1,4 @@
-"""What each source costs in time and memory, and so how many may compile at once."""
+"""Measuring what each source of a build costs in time and memory."""
 
 from __future__ import annotations
 
@@ -9,45 +9,81 @@ import statistics
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from ci.cache import store
-from ci.cell.compile_db import Compile, ninja_log
+from ci.cell.compile_db import Compile
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Job
+from ci.resources.history import Cost, History
+from ci.resources.progress import Workload
 from ci.results import SourceCost
 
 _LISTED = 5
 _HUNGRIEST = 8
 _HEADROOM = 1.15
+_SAVE_SECONDS = 60
 
 
-class Peaks:
-    """The peak memory of each source's compiler, in this run and in earlier ones."""
+class CostRecorder:
+    """The costs of one build's sources: those expected from earlier runs, and those of this one."""
 
-    def __init__(self, job: Job, folder: BuildFolder) -> None:
+    def __init__(
+        self,
+        job: Job,
+        folder: BuildFolder,
+        compiles: Sequence[Compile],
+        *,
+        syntax_only: bool = False,
+    ) -> None:
         cell, part = job.cell, folder.part
-        tree = part.tree.root if part.recipe.name == "cmake" else None
-        key = store.digest(part.recipe.name, tree, cell.env, cell.target, cell.variant)
-        self._file = store.area("peaks") / f"{key}.json"
-        self._folder = folder
-        self._bytes: dict[str, int] = store.load(self._file) or {}
-        self._seen: dict[str, int] = {}
+        where = (part.recipe.name, part.tree.root, cell.env, cell.target, cell.variant)
+        self._history = History(*where, syntax_only=syntax_only)
+        self._folder, self._recipe = folder, part.recipe
+        self._earlier = {**self._history.costs_on_other_targets, **self._history.costs}
+        self._names = list(dict.fromkeys(self.name(item.source) for item in compiles))
+        self._peaks: dict[str, int] = {}
+        self._measured: dict[str, Cost] = {}
+        self._borrowed: set[str] = set()
+        self._lock = threading.Lock()
+        self.workload = Workload({name: self.expected_seconds(name) for name in self._names})
 
-    def job_bytes(self) -> int:
-        """Enough for the hungriest sources at once. A few cheap ones do not lower the guess."""
-        guess = self._folder.part.recipe.job_megabytes << 20
-        if not self._bytes:
-            return guess
-        measured = int(statistics.mean(sorted(self._bytes.values())[-_HUNGRIEST:]) * _HEADROOM)
-        is_telling = len(self._bytes) * 2 >= len(self._folder.compiles)
-        return measured if is_telling else max(measured, guess)
+    def name(self, source: str) -> str:
+        """A source's path in the checkout or the build folder, the same wherever those are."""
+        inside_build = self._folder.real(source).removeprefix(f"{self._folder.build}/")
+        return inside_build.removeprefix(f"{self._folder.part.tree.root}/")
 
-    def costs(self, compiles: Sequence[Compile]) -> list[SourceCost]:
-        steps = ninja_log(self._folder.build)
+    def had_kernel(self, name: str | None) -> bool:
+        return name in self._earlier and self._earlier[name].has_kernel
+
+    def expected_seconds(self, name: str | None) -> float:
+        return self._earlier[name].seconds if name in self._earlier else self._recipe.source_seconds
+
+    def expected_bytes(self, name: str | None) -> int:
+        recorded = self._earlier[name].peak_bytes if name in self._earlier else None
+        if recorded:
+            return int(max(recorded, self._peaks.get(str(name), 0)) * _HEADROOM)
+        return max(self._recipe.job_megabytes << 20, self._peaks.get(str(name), 0))
+
+    def hungriest_bytes(self) -> int:
+        """What each job needs if the hungriest sources happen to compile at the same time."""
+        needs = sorted(map(self.expected_bytes, self._names or [None]))
+        return int(statistics.mean(needs[-_HUNGRIEST:]))
+
+    def finished(self, name: str, cost: Cost, *, is_borrowed: bool) -> None:
+        self.workload.finish(name, cost.seconds + cost.scan_seconds)
+        with self._lock:
+            if is_borrowed:
+                self._borrowed.add(name)
+            # If no compiler was seen, this was a cache hit, which must not replace a real cost.
+            elif name in self._peaks or name not in self._earlier:
+                self._measured[name] = replace(cost, peak_bytes=self._peaks.get(name))
+
+    def costliest(self) -> list[SourceCost]:
+        known = {**self._earlier, **self._measured}
         costs = [
-            SourceCost(name, steps[item.output].seconds, self._bytes.get(name))
-            for item in compiles
-            if item.output in steps and (name := self._name(item.source))
+            SourceCost(name, round(known[name].seconds, 2), known[name].peak_bytes)
+            for name in self._names
+            if name in known
         ]
         slowest = sorted(costs, key=lambda cost: -cost.seconds)[:_LISTED]
         hungriest = sorted(costs, key=lambda cost: -(cost.peak_bytes or 0))[:_LISTED]
@@ -55,7 +91,7 @@ class Peaks:
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        """Watch from this machine's /proc, which needs nothing installed in the environment."""
+        """Watch memory in this machine's /proc, which needs nothing in the environment."""
         finished = threading.Event()
         watcher = threading.Thread(target=self._watch, args=(finished,), daemon=True)
         watcher.start()
@@ -64,19 +100,25 @@ class Peaks:
         finally:
             finished.set()
             watcher.join()
-            if self._seen:
-                self._bytes |= self._seen
-                with contextlib.suppress(OSError):
-                    store.save(self._file, self._bytes)
+            self._save()
+
+    def _save(self) -> None:
+        with self._lock:
+            measured, borrowed = dict(self._measured), set(self._borrowed)
+        if measured or borrowed:
+            self._history.add(measured, borrowed)
 
     def _watch(self, finished: threading.Event) -> None:
-        pause = 0.25
+        pause, saved = 0.25, time.monotonic()
         while not finished.wait(pause):
             started = time.thread_time()
             for pid in filter(str.isdigit, os.listdir("/proc")):
                 with contextlib.suppress(OSError):
                     self._sample(pid)
             pause = max(0.25, (time.thread_time() - started) * 200)  # half a percent of a core
+            if time.monotonic() - saved > _SAVE_SECONDS:  # a build that is killed still teaches
+                self._save()
+                saved = time.monotonic()
 
     def _sample(self, pid: str) -> None:
         if os.readlink(f"/proc/{pid}/cwd") != str(self._folder.build):
@@ -87,10 +129,5 @@ class Peaks:
         is_compiler = re.search(r"clang|cc1", os.path.basename(words[0])) and "-E" not in words
         sources = [word for word in words if re.search(r"\.(cpp|cc|cxx|c|hip|cu)$", word)]
         if peak and is_compiler and sources:
-            name = self._name(self._folder.real(max(sources, key=len)))
-            self._seen[name] = max(self._seen.get(name, 0), int(peak[1]) << 10)
-
-    def _name(self, source: str) -> str:
-        """The same in every checkout and build folder."""
-        inside_build = source.removeprefix(f"{self._folder.build}/")
-        return inside_build.removeprefix(f"{self._folder.part.tree.root}/")
+            name = self.name(max(sources, key=len))
+            self._peaks[name] = max(self._peaks.get(name, 0), int(peak[1]) << 10)

@@ -32,6 +32,17 @@ def install(path: Path) -> None:
     path.chmod(0o755)
 
 
+def is_used(script: Path, build: Path) -> bool:
+    """A project, or a -D flag, can put another launcher in the place of ours."""
+    # Newer versions of CMake name the launcher with each object, and older ones in the rule.
+    wanted = re.compile(rb"^ *(?:LAUNCHER|command) = [^\n]*" + re.escape(script.name.encode()))
+    for name in ("CMakeFiles/rules.ninja", "build.ninja"):
+        with contextlib.suppress(OSError), open(build / name, "rb") as file:
+            if any(wanted.match(line) for line in file):
+                return True
+    return False
+
+
 @dataclass(frozen=True)
 class Exit:
     status: int

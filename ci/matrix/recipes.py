@@ -27,6 +27,8 @@ class Recipe:
     """What a cell asks of a cluster, and its weight when cells share a machine."""
     job_megabytes: int = 500
     """The memory of one compiler, until a run has measured it."""
+    source_seconds: float = 2.0
+    """The mean CPU time of one compile in a Release build, until a run has measured it."""
     upstream: str | None = None
     folders: Sequence[str] = ()
     """What it needs of the monorepo, its own folder first."""

@@ -1,53 +1,79 @@
 """One budget of cores and memory, shared by the cells that run side by side."""
 
+from __future__ import annotations
+
+import bisect
 import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+
+@dataclass(eq=False)
+class _Request:
+    cores: int
+    memory: int
+    seconds: float
+    granted: threading.Event = field(default_factory=threading.Event)
+    has_overtaken: bool = False
 
 
 class Budget:
+    """Admits each step when a core and its own memory are free, the longest step first.
+
+    A step that fits may overtake a longer one that does not, if it leaves room for that one. So a
+    hungry step waits only for those that were running when its turn came.
+    """
+
     def __init__(self, cores: int, memory: int) -> None:
         self.cores, self.memory = cores, memory
-        self._weights: dict[object, int] = {}
-        self._held: dict[object, tuple[int, int]] = {}
-        self._changed = threading.Condition()
+        self._waiting: list[_Request] = []
+        self._running: list[_Request] = []
+        self._lock = threading.Lock()
 
     @contextmanager
-    def member(self, owner: object, weight: int) -> Iterator[None]:
-        """While a cell is a member, the others leave it a part in proportion to its weight."""
-        with self._changed:
-            self._weights[owner] = weight
+    def slot(
+        self, memory: int, on_wait: Callable[[], None], seconds: float = math.inf, cores: int = 1
+    ) -> Iterator[None]:
+        """Wait for room, and hold it. `on_wait` may raise to give up.
+
+        A step that needs more than the whole budget runs alone.
+        """
+        request = _Request(cores, min(memory, self.memory), seconds)
         try:
+            with self._lock:
+                bisect.insort(self._waiting, request, key=lambda waiting: -waiting.seconds)
+                self._admit()
+            while not request.granted.wait(0.5):
+                on_wait()
             yield
         finally:
-            with self._changed:
-                del self._weights[owner]
+            with self._lock:
+                for queue in (self._waiting, self._running):
+                    if request in queue:
+                        queue.remove(request)
+                self._admit()
 
-    def offer(self, owner: object, job_bytes: int) -> int:
-        """How many jobs of that size `owner` could have now. A lone cell always gets one."""
-        with self._changed:
-            others = [held for holder, held in self._held.items() if holder is not owner]
-            part = self._weights[owner] / sum(self._weights.values())
-        fair = min(math.ceil(self.cores * part), int(self.memory * part) // job_bytes)
-        free_cores = self.cores - sum(cores for cores, _ in others)
-        free_memory = self.memory - sum(memory for _, memory in others)
-        free = min(free_cores, free_memory // job_bytes)
-        return max(min(max(fair, 1), free), 0 if others else 1)
+    def jobs_that_fit(self, job_bytes: int) -> int:
+        return max(1, min(self.cores, self.memory // job_bytes))
 
-    @contextmanager
-    def share(
-        self, owner: object, job_bytes: int, most: int, on_wait: Callable[[], None]
-    ) -> Iterator[int]:
-        """Wait for room, and hold up to `most` jobs. `on_wait` may raise to give up."""
-        with self._changed:
-            while not (jobs := min(most, self.offer(owner, job_bytes))):
-                on_wait()
-                self._changed.wait(0.2)
-            self._held[owner] = (jobs, jobs * job_bytes)
-        try:
-            yield jobs
-        finally:
-            with self._changed:
-                del self._held[owner]
-                self._changed.notify_all()
+    def _admit(self) -> None:
+        blocked: _Request | None = None
+        for request in list(self._waiting):
+            free_cores = self.cores - sum(running.cores for running in self._running)
+            if not free_cores:
+                return
+            free_memory = self.memory - sum(running.memory for running in self._running)
+            if request.cores > free_cores or request.memory > free_memory:
+                blocked = blocked or request
+            elif not blocked or self._leaves_room(request, blocked):
+                request.has_overtaken = blocked is not None
+                self._waiting.remove(request)
+                self._running.append(request)
+                request.granted.set()
+
+    def _leaves_room(self, request: _Request, blocked: _Request) -> bool:
+        together = [request, blocked, *(r for r in self._running if r.has_overtaken)]
+        has_cores = sum(r.cores for r in together) <= self.cores
+        return has_cores and sum(r.memory for r in together) <= self.memory

@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -32,6 +32,34 @@ def clock(seconds: float) -> str:
     return f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
 
 
+class Workload:
+    """The CPU time that a build's compiles are expected to take, corrected as they finish."""
+
+    def __init__(self, expected: Mapping[str, float]) -> None:
+        self._pending = dict(expected)
+        self._left = sum(expected.values())
+        # The first compiles are often the quick ones, so the forecast keeps this much weight.
+        self._weight = self._left / 5
+        self._expected = self._spent = 0.0
+        self._lock = threading.Lock()
+
+    def finish(self, name: str, cpu_seconds: float) -> None:
+        with self._lock:
+            expected = self._pending.pop(name, 0.0)
+            self._left -= expected
+            self._expected += expected
+            self._spent += cpu_seconds
+
+    def part_done(self, steps_left: int) -> float:
+        """From 0 to 1. In a warm folder, Ninja has fewer steps left than there are sources."""
+        with self._lock:
+            if not self._spent or not self._weight:
+                return 0.0
+            correction = (self._spent + self._weight) / (self._expected + self._weight)
+            to_compile = min(1.0, steps_left / max(len(self._pending), 1))
+            return self._spent / (self._spent + max(self._left, 0) * to_compile * correction)
+
+
 @dataclass
 class Activity:
     """What a running cell is doing. Its worker writes it and the view reads it."""
@@ -41,12 +69,19 @@ class Activity:
     since: float = 0.0
     done: int = 0
     total: int = 0
+    workload: Workload | None = None
+
+    @property
+    def part_done(self) -> float:
+        """By cost where that is known, since one step can take a thousand times another."""
+        if self.workload:
+            return self.workload.part_done(self.total - self.done)
+        return self.done / self.total if self.total else 0.0
 
     @property
     def seconds_left(self) -> float | None:
-        if not self.done:
-            return None
-        return (time.monotonic() - self.since) / self.done * (self.total - self.done)
+        part = self.part_done
+        return (time.monotonic() - self.since) * (1 - part) / part if part else None
 
     @property
     def detail(self) -> str:
@@ -75,7 +110,7 @@ class View:
 
     def restart(self, activity: Activity, doing: str) -> None:
         activity.doing, activity.since = doing, time.monotonic()
-        activity.done = activity.total = 0
+        activity.done, activity.total, activity.workload = 0, 0, None
 
     def tick(self) -> None:
         if time.monotonic() - self._last_report > _PLAIN_LINE_SECONDS:
@@ -111,7 +146,7 @@ def _bars(activities: Sequence[Activity], queued: int) -> RenderableType:
     for _ in range(4):
         table.add_column(no_wrap=True)
     for activity in activities:
-        bar = ProgressBar(activity.total or None, activity.done, width=14)
+        bar = ProgressBar(1 if activity.total else None, activity.part_done, width=14)
         name, doing = Text(safe(activity.name)), Text(safe(activity.doing))
         table.add_row(name, doing, bar, Text(activity.detail, "dim"))
     if queued:

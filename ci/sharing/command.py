@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 _ARCH = re.compile(r"--(?:offload-arch|cuda-gpu-arch|amdgpu-target)=(.+)")
 _DEVICE_PACKAGING = re.compile(r"--(?:no-)?offload-compress.*")
@@ -58,6 +59,10 @@ class CompileCommand:
             return None
         output = None if is_syntax_check else output
         return cls(argv[0], (*flags,), source, (*dict.fromkeys(targets),), output, (*depfile,))
+
+    def with_relative_file_macro(self, folder: Path) -> CompileCommand:
+        """Have __FILE__ start from the build folder, as ccache does, so that all cells agree."""
+        return replace(self, flags=(*self.flags, f"-fmacro-prefix-map={folder}=.."))
 
     def preprocess_host(self, to: str) -> list[str]:
         """This also writes the dependency file that Ninja expects of the compile."""

@@ -54,14 +54,14 @@ class Preprocessed:
             sections[name].append(code)
             whole.update(b"%s\n%s\n" % (marker.replace(here, b""), code))
         self._own = b"\n".join(own)
-        self._has_kernel = _KERNEL in text
+        self.has_kernel = _KERNEL in text
         self.digest = whole.hexdigest()
         self.own_digest = _digest(self._own)
         """Of all the code but the platform's headers."""
         self.platform_digests = {_digest(b"".join(parts)) for parts in platform.values()}
 
     def may_have_device_code(self) -> bool:
-        return self._has_kernel or any(pattern.search(self._own) for pattern in _DEVICE_CODE)
+        return self.has_kernel or any(pattern.search(self._own) for pattern in _DEVICE_CODE)
 
     def reads_other_files(self) -> bool:
         """Inline assembly can take in a file that the preprocessor does not show."""

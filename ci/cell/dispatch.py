@@ -1,0 +1,158 @@
+"""Running the compile steps of one Ninja run: each within the budget, shared where it can be."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ci.cache import store
+from ci.cell import launcher
+from ci.cell.costs import CostRecorder
+from ci.cell.folder import BuildFolder
+from ci.cell.job import Cancelled, Job
+from ci.resources.history import Cost
+from ci.sharing.command import CompileCommand, source_of
+from ci.sharing.compiler import Outcome, SharingCompiler
+from envs.runners.base import Variables
+
+_PREPROCESSOR_BYTES = 300 << 20
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """How to start Ninja."""
+
+    jobs: int
+    variables: Variables
+
+
+@contextlib.contextmanager
+def dispatching(
+    job: Job, folder: BuildFolder, costs: CostRecorder, *, most: int, least_bytes: int = 0
+) -> Iterator[Dispatch]:
+    """Serve the launcher while Ninja runs up to `most` steps at once.
+
+    After a kill for memory, `least_bytes` raises what each compile is assumed to need.
+    """
+    if not launcher.is_used(folder.launcher_script, folder.build):
+        # The project has a launcher of its own, so room is held for the whole build.
+        job_bytes = max(least_bytes, costs.hungriest_bytes())
+        jobs = min(most, job.budget.jobs_that_fit(job_bytes))
+        with job.budget.slot(jobs * job_bytes, job.check, cores=jobs), costs.watching():
+            yield Dispatch(jobs, folder.variables)
+        return
+    job.activity.workload = costs.workload
+    dispatcher = _Dispatcher(job, folder, costs, least_bytes)
+    try:
+        with costs.watching(), launcher.serving(job.runner.scratch, dispatcher.handle) as spool:
+            variables = {**folder.variables, launcher.SPOOL_VARIABLE: str(spool)}
+            yield Dispatch(min(most, job.budget.cores), variables)
+    finally:
+        dispatcher.ended.set()
+    if dispatcher.crash:
+        raise dispatcher.crash
+
+
+class _Dispatcher:
+    def __init__(
+        self, job: Job, folder: BuildFolder, costs: CostRecorder, least_bytes: int
+    ) -> None:
+        self.job, self.costs, self.least_bytes = job, costs, least_bytes
+        self.ended = threading.Event()
+        self.crash: Exception | None = None
+        self._cache = [folder.cache.program] if folder.cache.program else []
+        self._lock = threading.Lock()
+        part = folder.part
+        self._sharing = SharingCompiler(
+            job.shared_objects,
+            store.digest(part.tree.root, folder.diagnosis.toolchain, part.variables),
+            folder.path,
+            (store.area("builds"), part.tree.top),
+            job.has_siblings,
+            self.check,
+        )
+
+    def check(self) -> None:
+        self.job.check()
+        if self.ended.is_set():
+            raise Cancelled
+
+    def handle(self, call: launcher.Call) -> int:
+        try:
+            return self._run(call)
+        except (Cancelled, BrokenPipeError):
+            return 1
+        except Exception as error:  # the cell's own thread raises it
+            self.crash = error
+            return 1
+
+    def _run(self, call: launcher.Call) -> int:
+        cache = self._cache if call.argv[:1] == self._cache else []
+        argv = call.argv[len(cache) :]
+        source = source_of(argv)
+        step = _Step(self, call, cache, self.costs.name(source) if source else None)
+        command = CompileCommand.parse(argv) if self._may_share(step.name) else None
+        outcome = self._sharing.make(step, command) if command else Outcome()
+        status = 0 if outcome.key else step.compile(argv).status
+        if step.name and not status:
+            self._account(step.name, step, outcome)
+        return status
+
+    def _may_share(self, name: str | None) -> bool:
+        """A source that had a kernel last time is not scanned again, so a cache hit stays quick."""
+        had_kernel = self.costs.had_kernel(name) and not self.job.options.fresh
+        return not self.job.options.no_sharing and not had_kernel
+
+    def _account(self, name: str, step: _Step, outcome: Outcome) -> None:
+        with self._lock:
+            self.job.record.shared_objects += outcome.is_borrowed
+        cost = Cost(
+            step.compile_seconds,
+            scan_seconds=step.scan_seconds,
+            is_shareable=outcome.key is not None,
+            has_kernel=outcome.has_kernel if step.scan_seconds else self.costs.had_kernel(name),
+        )
+        self.costs.finished(name, cost, is_borrowed=outcome.is_borrowed)
+
+
+class _Step:
+    """One compile. It holds a core only while a command runs, not while it waits."""
+
+    def __init__(
+        self, owner: _Dispatcher, call: launcher.Call, cache: Sequence[str], name: str | None
+    ) -> None:
+        self._owner, self._call, self._cache, self.name = owner, call, cache, name
+        self._bytes = max(owner.least_bytes, owner.costs.expected_bytes(name))
+        self.path, self.read, self.write = call.path, call.read, call.write
+        self.compile_seconds = self.scan_seconds = 0.0
+
+    def compile(self, argv: Sequence[str], output: str | None = None) -> launcher.Exit:
+        ended = self._run([*self._cache, *argv], self._bytes, output)
+        self.compile_seconds = ended.cpu_seconds
+        return ended
+
+    def try_compile(self, argv: Sequence[str]) -> bool:
+        """Its warnings are shown only if it succeeds, since a failed compile is run again."""
+        if self.compile(argv, "said").status:
+            return False
+        if self.read("said"):
+            self._call.run(["cat", self.path("said")])
+        return True
+
+    def run_check(self, argv: Sequence[str]) -> bool:
+        return self._scan(argv, self._bytes)
+
+    def run_light(self, argv: Sequence[str]) -> bool:
+        return self._scan(argv, _PREPROCESSOR_BYTES)
+
+    def _scan(self, argv: Sequence[str], memory: int) -> bool:
+        ended = self._run(argv, memory, "said")
+        self.scan_seconds += ended.cpu_seconds
+        return not ended.status
+
+    def _run(self, argv: Sequence[str], memory: int, output: str | None) -> launcher.Exit:
+        owner = self._owner
+        with owner.job.budget.slot(memory, owner.check, owner.costs.expected_seconds(self.name)):
+            return self._call.run(argv, output=output)

@@ -1,0 +1,85 @@
+"""What each source cost to compile in earlier runs."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ci.cache import store
+from envs.support import locks
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    """CPU time of the compiler."""
+    peak_bytes: int | None = None
+    scan_seconds: float = 0.0
+    """CPU time spent on finding out whether the object can be shared. Every target pays it."""
+    is_shareable: bool = False
+    has_kernel: bool = False
+
+
+class History:
+    """The costs of one cell's sources, by their paths in the checkout or the build folder.
+
+    All checkouts of a known project have one history. `root` tells other projects apart. A syntax
+    check costs less than a compile, so it has a history of its own.
+    """
+
+    def __init__(
+        self,
+        project: str,
+        root: Path | None,
+        env: str,
+        target: str,
+        variant: str,
+        *,
+        syntax_only: bool = False,
+    ) -> None:
+        key = store.digest(project, root if project == "cmake" else None, env, variant, syntax_only)
+        self._own = store.area("costs") / f"{key}-{store.digest(target)}.json"
+        # Whichever cell gets to a shareable source first compiles it, so all targets record it here.
+        self._shared = self._own.with_name(f"{key}.json")
+
+    @cached_property
+    def costs(self) -> dict[str, Cost]:
+        return {**_read(self._shared), **_read(self._own)}
+
+    @cached_property
+    def costs_on_other_targets(self) -> dict[str, Cost]:
+        files = sorted(self._own.parent.glob(f"{self._shared.stem}-*.json"))
+        return {name: cost for f in files if f != self._own for name, cost in _read(f).items()}
+
+    def seconds(self) -> dict[str, float]:
+        return {name: cost.seconds for name, cost in self.costs.items()}
+
+    def add(self, costs: Mapping[str, Cost], borrowed: Collection[str] = ()) -> None:
+        """`borrowed` names the sources whose objects another cell compiled.
+
+        Several runs may add at once. A history that cannot be saved is no reason to fail.
+        """
+        shareable = {name: cost for name, cost in costs.items() if cost.is_shareable}
+        lock = self._shared.with_suffix(".lock")
+        with contextlib.suppress(OSError), locks.locked(lock, lambda: time.sleep(0.05)):
+            shared, own = {**_read(self._shared), **shareable}, {**_read(self._own), **costs}
+            for name in (*shareable, *borrowed):
+                own.pop(name, None)
+            _write(self._shared, shared)
+            _write(self._own, own)
+            self.costs = {**shared, **own}
+
+
+def _write(file: Path, costs: Mapping[str, Cost]) -> None:
+    store.save(file, {name: vars(cost) for name, cost in costs.items()})
+
+
+def _read(file: Path) -> dict[str, Cost]:
+    try:
+        return {name: Cost(**fields) for name, fields in (store.load(file) or {}).items()}
+    except (TypeError, AttributeError):
+        return {}

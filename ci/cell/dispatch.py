@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ci.cache import store
-from ci.cell import launcher
+from ci.cell import cmake_hooks, launcher
 from ci.cell.costs import CostRecorder
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Cancelled, Job
@@ -30,13 +30,13 @@ class Dispatch:
 
 @contextlib.contextmanager
 def dispatching(
-    job: Job, folder: BuildFolder, costs: CostRecorder, *, most: int, least_bytes: int = 0
+    job: Job, folder: BuildFolder, costs: CostRecorder, most: int, least_bytes: int = 0
 ) -> Iterator[Dispatch]:
     """Serve the launcher while Ninja runs up to `most` steps at once.
 
     After a kill for memory, `least_bytes` raises what each compile is assumed to need.
     """
-    if not launcher.is_used(folder.launcher_script, folder.build):
+    if not cmake_hooks.launcher_is_used(folder.build):
         # The project has a launcher of its own, so room is held for the whole build.
         job_bytes = max(least_bytes, costs.hungriest_bytes())
         jobs = min(most, job.budget.jobs_that_fit(job_bytes))
@@ -70,7 +70,7 @@ class _Dispatcher:
             store.digest(part.tree.root, folder.diagnosis.toolchain, part.variables),
             folder.path,
             (store.area("builds"), part.tree.top),
-            job.has_siblings,
+            job.shared_objects.has_takers(job.cell),
             self.check,
         )
 
@@ -118,7 +118,7 @@ class _Dispatcher:
 
 
 class _Step:
-    """One compile. It holds a core only while a command runs, not while it waits."""
+    """One compile or link. It holds a core only while a command runs, not while it waits."""
 
     def __init__(
         self, owner: _Dispatcher, call: launcher.Call, cache: Sequence[str], name: str | None

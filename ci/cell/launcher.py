@@ -20,27 +20,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from ci.matrix.recipes import DATA
-from ci.results import write_atomically
-
 SPOOL_VARIABLE = "ROCM_CI_SPOOL"
 _SAFELY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC
-
-
-def install(path: Path) -> None:
-    write_atomically(path, (DATA / "launch.sh").read_text())
-    path.chmod(0o755)
-
-
-def is_used(script: Path, build: Path) -> bool:
-    """A project, or a -D flag, can put another launcher in the place of ours."""
-    # Newer versions of CMake name the launcher with each object, and older ones in the rule.
-    wanted = re.compile(rb"^ *(?:LAUNCHER|command) = [^\n]*" + re.escape(script.name.encode()))
-    for name in ("CMakeFiles/rules.ninja", "build.ninja"):
-        with contextlib.suppress(OSError), open(build / name, "rb") as file:
-            if any(wanted.match(line) for line in file):
-                return True
-    return False
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,10 @@ class Recipe:
     variables: Mapping[str, str] = field(default_factory=dict)
     """Set for the build, unless the environment has them."""
     chain_options: Mapping[str, str] = field(default_factory=dict)
+    skipped_targets: str = ""
+    """A regular expression for custom targets that are costly to generate, and are left out."""
+    skipped_serve: str = ""
+    """One for the targets that need them. If one of these is to be built, nothing is left out."""
     library_folder: str | None = None
     """All that a chain builds of a tree that has none of the `chain_options`."""
     test_options: Mapping[str, str] = field(default_factory=dict)

@@ -6,20 +6,27 @@ import contextlib
 import os
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from typing import IO
 
 from ci.cache import store
+from ci.matrix.cell import Cell
 
 
 class SharedObjects:
     """They are kept in a file without a name: no build can reach it, and a kill leaves nothing."""
 
-    def __init__(self) -> None:
+    def __init__(self, cells: Sequence[Cell]) -> None:
+        self._cells = Counter((cell.project, cell.env, cell.rocm_version) for cell in cells)
         self._lock = threading.Lock()
         self._turns: dict[str, threading.Lock] = {}
         self._places: dict[str, tuple[int, int]] = {}
         self._file: IO[bytes] | None = None
+
+    def has_takers(self, cell: Cell) -> bool:
+        """Whether the run has another cell that may want this one's objects."""
+        return self._cells[cell.project, cell.env, cell.rocm_version] > 1
 
     @contextlib.contextmanager
     def turn(self, key: str, on_wait: Callable[[], None]) -> Iterator[None]:

@@ -66,7 +66,7 @@ class CostRecorder:
 
     def hungriest_bytes(self) -> int:
         """What each job needs if the hungriest sources happen to compile at the same time."""
-        needs = sorted(map(self.expected_bytes, self._names or [None]))
+        needs = sorted(map(self.expected_bytes, self._names or [""]))
         return int(statistics.mean(needs[-_HUNGRIEST:]))
 
     def finished(self, name: str, cost: Cost, *, is_borrowed: bool) -> None:

@@ -109,8 +109,8 @@ class _Dispatcher:
         with self._lock:
             self.job.record.shared_objects += outcome.is_borrowed
         cost = Cost(
-            step.compile_seconds,
-            scan_seconds=step.scan_seconds,
+            round(step.compile_seconds, 2),
+            scan_seconds=round(step.scan_seconds, 2),
             is_shareable=outcome.key is not None,
             has_kernel=outcome.has_kernel if step.scan_seconds else self.costs.had_kernel(name),
         )

@@ -43,7 +43,7 @@ class History:
     ) -> None:
         key = store.digest(project, root if project == "cmake" else None, env, variant, syntax_only)
         self._own = store.area("costs") / f"{key}-{store.digest(target)}.json"
-        # Whichever cell gets to a shareable source first compiles it, so all targets record it here.
+        # Any cell may be the one that compiles a shareable source, so all record it here.
         self._shared = self._own.with_name(f"{key}.json")
 
     @cached_property

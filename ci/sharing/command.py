@@ -40,7 +40,10 @@ class CompileCommand:
         """None unless this is an ordinary compile of one source, whose every effect is known."""
         if (source := source_of(argv)) is None or any(map(_NOT_SHAREABLE.match, argv[1:])):
             return None
-        flags, targets, depfile, output = [], [], [], None
+        flags: list[str] = []
+        targets: list[str] = []
+        depfile: list[str] = []
+        output = None
         words = iter(argv[1:])
         for word in words:
             if word == "-o":

@@ -25,7 +25,7 @@ _DEVICE_CODE = [
         rb"#pragma (?:clang force_cuda|omp .*target)",
         # What the platform headers, or the compiler, define differently for each target.
         rb"warpSize(?<![\w.>]warpSize)\b",
-        rb"__(?:builtin_amdgcn_|hip_fp[468]|float128)",
+        rb"__(?:builtin_amdgcn_|hip_fp[468]|float128(?! _Float128))",
     )
 ]
 _READS_A_FILE = re.compile(rb"\.inc(?:bin|lude)[\s\\]")

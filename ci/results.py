@@ -89,6 +89,8 @@ class CellResult:
     retries: tuple[str, ...] = ()
     """Why each earlier attempt was given up."""
     cache_hit_rate: float | None = None
+    shared_objects: int = 0
+    """How many objects it took from another cell of the run, since they hold no device code."""
     costs: tuple[SourceCost, ...] = ()
     """The slowest and the hungriest sources."""
     tests: tuple[TestResult, ...] = ()

@@ -1,4 +1,4 @@
-"""The build stage: Ninja within the budget, with fewer jobs after a kill for memory."""
+"""The build stage: Ninja within the budget, and again with fewer jobs after a kill for memory."""
 
 from __future__ import annotations
 
@@ -8,16 +8,15 @@ from pathlib import Path
 
 from ci.cell import smoke
 from ci.cell.compile_db import Compile
-from ci.cell.costs import Peaks
+from ci.cell.costs import CostRecorder
 from ci.cell.coverage import Coverage
+from ci.cell.dispatch import dispatching
 from ci.cell.folder import BuildFolder
-from ci.cell.job import Ended, Job, MoreRoom
+from ci.cell.job import Ended, Job
 
 # Going on shows a new error behind an old one. The bound spares hours when a header is broken.
 _MOST_FAILED_STEPS = 25
 _PROGRESS = re.compile(r"^\[(\d+)/(\d+)\] ", re.MULTILINE)
-# A restart throws away the running compiles, so it has to be worth that.
-_WORTH_A_RESTART_SECONDS = 600
 
 
 def build(job: Job, folder: BuildFolder) -> Sequence[Compile]:
@@ -26,29 +25,30 @@ def build(job: Job, folder: BuildFolder) -> Sequence[Compile]:
     if sample:
         job.log.write(f"Smoke build: {len(sample)} of {len(folder.compiles)} sources.")
     goals = smoke.goals(folder, sample) if sample else _whole_goals(job, folder)
-    ninja = _Ninja(job, folder, goals)
     compiles = sample or folder.compiles
+    ninja = _Ninja(job, folder, goals, compiles)
     try:
-        ninja.run_to_the_end(most=len(sample) if sample else job.budget.cores)
+        ninja.run_to_the_end()
     except Ended:
-        ninja.account(compiles, finished=False)
+        ninja.account(finished=False)
         raise
-    ninja.account(compiles, finished=True)
+    ninja.account(finished=True)
     if folder.part.depth != "smoke":
         _install(job, folder)
     return compiles
 
 
 class _Ninja:
-    def __init__(self, job: Job, folder: BuildFolder, goals: Sequence[str]) -> None:
-        self._job, self._folder, self._goals = job, folder, goals
-        self._peaks = Peaks(job, folder)
+    def __init__(
+        self, job: Job, folder: BuildFolder, goals: Sequence[str], compiles: Sequence[Compile]
+    ) -> None:
+        self._job, self._folder, self._goals, self._compiles = job, folder, goals, compiles
+        self._costs = CostRecorder(job, folder, compiles)
         self._coverage = Coverage(job, folder)
-        self._job_bytes = self._peaks.job_bytes()
-        self._jobs = self._most = 1
+        self._jobs, self._least_bytes = job.budget.cores, 0
 
-    def run_to_the_end(self, most: int) -> None:
-        job, self._most = self._job, most
+    def run_to_the_end(self) -> None:
+        job = self._job
         while True:
             mark = job.log.mark()
             if not (code := self._run_once()):
@@ -58,20 +58,21 @@ class _Ninja:
                 raise failure
             self._make_room(failure)
 
-    def account(self, compiles: Sequence[Compile], *, finished: bool) -> None:
+    def account(self, *, finished: bool) -> None:
         if not self._folder.part.is_dependency:
-            self._job.record.costs += self._peaks.costs(compiles)
-        self._coverage.settle(compiles, None if finished else self._goals)
+            self._job.record.costs += self._costs.costliest()
+        self._coverage.settle(self._compiles, None if finished else self._goals)
 
     def _make_room(self, failure: Ended) -> None:
-        job = self._job
-        if self._jobs > 1:
-            self._most = self._jobs // 2
-            # The rest of the share is kept, or another cell would fill the room.
-            self._job_bytes = max(self._job_bytes * 2, self._peaks.job_bytes())
-            job.note(f"out of memory with {self._jobs} jobs, so it went on with {self._most}")
-        elif self._job_bytes < job.budget.memory:
-            self._most, self._job_bytes = 1, job.budget.memory
+        """The last resort, for when the recorded peaks or the memory limit were wrong."""
+        job, before = self._job, self._jobs
+        if before > 1:
+            self._jobs = before // 2
+            # Each job claims more, or another cell would fill the room.
+            self._least_bytes = 2 * max(self._least_bytes, self._costs.hungriest_bytes())
+            job.note(f"out of memory with {before} jobs, so it went on with {self._jobs}")
+        elif self._least_bytes < job.budget.memory:
+            self._least_bytes = job.budget.memory
             job.note("out of memory with one job, so it went on with no other cell beside it")
         else:
             raise failure
@@ -79,26 +80,22 @@ class _Ninja:
 
     def _run_once(self) -> int:
         job, folder = self._job, self._folder
-        with job.share(self._job_bytes, self._most) as self._jobs, self._peaks.watching():
-            job.view.restart(job.activity, job.activity.doing)
+        job.view.restart(job.activity, job.activity.doing)
+        with dispatching(job, folder, self._costs, self._jobs, self._least_bytes) as dispatch:
+            self._jobs = dispatch.jobs
             argv = folder.ninja(f"-j{self._jobs}", f"-k{_MOST_FAILED_STEPS}", *self._goals)
             folder.cache.take_counts(folder.path)
             argv_in_cache = folder.cache.around(argv, folder.path)
-            done = job.run(argv_in_cache, variables=folder.variables, on_text=self._follow)
+            done = job.run(argv_in_cache, variables=dispatch.variables, on_text=self._follow)
         hits, misses = folder.cache.take_counts(folder.path)
         job.record.cache_hits += hits
         job.record.cache_misses += misses
         return done.returncode
 
     def _follow(self, text: str) -> None:
-        job = self._job
         self._coverage.read(text)
         if counts := _PROGRESS.findall(text):
-            job.activity.done, job.activity.total = map(int, counts[-1])
-            room = min(job.budget.offer(job, self._job_bytes), self._most)
-            is_long = (job.activity.seconds_left or 0) > _WORTH_A_RESTART_SECONDS
-            if is_long and room >= 2 * self._jobs:
-                raise MoreRoom
+            self._job.activity.done, self._job.activity.total = map(int, counts[-1])
 
 
 def _whole_goals(job: Job, folder: BuildFolder) -> list[str]:

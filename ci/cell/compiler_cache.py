@@ -47,11 +47,6 @@ class CompilerCache:
     toolchain: str
     program: str | None = None
 
-    @property
-    def defines(self) -> dict[str, str]:
-        languages = ("C", "CXX", "HIP") if self.program else ()
-        return {f"CMAKE_{name}_COMPILER_LAUNCHER": str(self.program) for name in languages}
-
     def variables(self, folder: Path) -> Variables:
         return {}
 

@@ -37,9 +37,10 @@ class CostRecorder:
     ) -> None:
         cell, part = job.cell, folder.part
         where = (part.recipe.name, part.tree.root, cell.env, cell.target, cell.variant)
-        self._history = History(*where, syntax_only=syntax_only)
+        self._history = History(*where, syntax_only=syntax_only, change_id=job.change_id)
+        trusted = History(*where, syntax_only=syntax_only).best_known() if job.change_id else {}
         self._folder, self._recipe = folder, part.recipe
-        self._earlier = {**self._history.costs_on_other_targets, **self._history.costs}
+        self._earlier = {**trusted, **self._history.best_known()}
         self._names = list(dict.fromkeys(self.name(item.source) for item in compiles))
         self._peaks: dict[str, int] = {}
         self._measured: dict[str, Cost] = {}

@@ -67,7 +67,7 @@ class _Dispatcher:
         part = folder.part
         self._sharing = SharingCompiler(
             job.shared_objects,
-            store.digest(part.tree.root, folder.diagnosis.toolchain, part.variables),
+            store.digest(part.tree.root, folder.diagnosis.toolchain, part.variables, job.change_id),
             folder.path,
             (store.area("builds"), part.tree.top),
             job.shared_objects.has_takers(job.cell),

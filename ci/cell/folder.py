@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ci.cache import store
 from ci.cache.workspaces import erase, point
+from ci.cell import cmake_hooks
 from ci.cell.compile_db import Compile, ninja_log, read_compiles
 from ci.cell.compiler_cache import CompilerCache, choose_cache
 from ci.cell.diagnosis import Diagnosis
@@ -44,6 +45,7 @@ class BuildFolder:
         step = diagnosis.configure
         key = store.digest(part.tree.root, diagnosis.toolchain, step.defines, step.variables)
         key = store.digest(key, part.variables, part.is_dependency, cache.program)
+        key = store.digest(key, job.options.no_sharing)
         folder = cls(job.directories.builds / f"{part.recipe.name}-{key}", part, diagnosis, cache)
         with locks.locked(Path(f"{folder.path}.lock"), lambda: _wait(job)):
             folder._prepare(job)
@@ -58,6 +60,7 @@ class BuildFolder:
         if job.options.fresh and job.attempts == 1:
             erase(self.path)
         self.build.mkdir(parents=True, exist_ok=True)
+        cmake_hooks.install(self.path)
         if self.part.config.writes_source or writes_into_itself(tree.root):
             job.log.write("This project writes into its source, so a copy is built.")
             outputs = (cache_dir().resolve(), job.options.out.resolve())
@@ -81,7 +84,8 @@ class BuildFolder:
     def step(self) -> Configure:
         """The doctor's configure step, moved to this folder."""
         tree, planned = self.part.tree, self.diagnosis.configure
-        ours = {"CMAKE_INSTALL_PREFIX": str(self.path / "install"), **self.cache.defines}
+        hooks = cmake_hooks.defines(self.path, self.part, self.cache.program)
+        ours = {"CMAKE_INSTALL_PREFIX": str(self.path / "install"), **hooks}
         return replace(
             planned,
             source=str(self.source / tree.root.relative_to(tree.top)),

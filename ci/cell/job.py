@@ -19,6 +19,7 @@ from ci.matrix.settings import Settings
 from ci.resources.budget import Budget
 from ci.resources.progress import Activity, View
 from ci.results import CellResult, CellStatus, SourceCost, TestResult
+from ci.sharing.objects import SharedObjects
 from ci.source.trees import Sources
 from doctor.core.causes import finding
 from doctor.core.model import Finding
@@ -33,10 +34,6 @@ class Ended(Exception):
 
     def __init__(self, status: CellStatus, *findings: Finding, reason: str = "") -> None:
         self.status, self.findings, self.reason = status, findings, reason
-
-
-class MoreRoom(Exception):
-    """Other cells have ended, so this one's build is worth starting again with more jobs."""
 
 
 class Cancelled(BaseException):
@@ -59,12 +56,14 @@ class Record:
     uncompiled: set[str] | None = None
     cache_hits: int = 0
     cache_misses: int = 0
+    shared_objects: int = 0
 
 
 class Job:
     log: CellLog
     directories: Directories
     runner: Runner
+    shared_objects: SharedObjects
 
     def __init__(
         self, cell: Cell, settings: Settings, sources: Sources, budget: Budget, view: View
@@ -113,6 +112,7 @@ class Job:
             warnings=tuple(dict.fromkeys((*self._unfinished.warnings, *record.warnings))),
             retries=tuple(self.retries),
             cache_hit_rate=record.cache_hits / compiles if compiles else None,
+            shared_objects=record.shared_objects,
             costs=tuple(record.costs),
             tests=tuple(record.tests),
             uncompiled_changes=None if record.uncompiled is None else (*sorted(record.uncompiled),),
@@ -191,10 +191,9 @@ class Job:
             findings.insert(0, finding("unknown", otherwise))
         return Ended("failed", *findings)
 
-    def share(
-        self, job_bytes: int = _LIGHT_STEP_BYTES, most: int = 1
-    ) -> AbstractContextManager[int]:
-        return self.budget.share(self, job_bytes, most, self.check)
+    def share(self, memory: int = _LIGHT_STEP_BYTES) -> AbstractContextManager[None]:
+        """Hold one core of the budget, for a step outside Ninja."""
+        return self.budget.slot(memory, self.check)
 
     def pause(self, seconds: float) -> None:
         self._cancelled.wait(seconds)

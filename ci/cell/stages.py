@@ -19,7 +19,7 @@ from ci.cell.ctest import run_tests
 from ci.cell.diagnosis import diagnosed
 from ci.cell.directories import directories_for
 from ci.cell.folder import BuildFolder
-from ci.cell.job import Cancelled, Ended, Job, MoreRoom, Record
+from ci.cell.job import Cancelled, Ended, Job, Record
 from ci.cell.log import CellLog
 from ci.cell.part import Part, make_part
 from ci.cell.verify import verify
@@ -55,7 +55,6 @@ def run_job(job: Job) -> CellResult:
 def _running(job: Job) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         job.log = stack.enter_context(contextlib.closing(CellLog(job.log_path)))
-        stack.enter_context(job.budget.member(job, job.cell.recipe.cores))
         job.view.restart(job.activity, "starting")
         job.view.activities.append(job.activity)
         stack.callback(job.view.activities.remove, job.activity)
@@ -75,11 +74,7 @@ def _file_fault(error: OSError) -> Finding:
 
 def _with_retries(job: Job) -> CellResult:
     while True:
-        try:
-            result = _attempt(job)
-        except MoreRoom:
-            job.announce("other cells have ended: carrying on with more jobs")
-            continue
+        result = _attempt(job)
         cause = result.errors[0] if result.hit_infrastructure else None
         if not cause or cause.id in _NOT_RETRIED or len(job.retries) >= job.options.retries:
             return result
@@ -112,7 +107,7 @@ def _attempt(job: Job) -> CellResult:
         )
         summary = f"{error.filename} was not opened: {error.strerror}"
         return job.result("failed", "", finding("unknown", summary, fix=fix))
-    except (MoreRoom, OSError):
+    except OSError:
         raise
     except Exception as error:  # one cell's surprise must not cost the others their hours
         job.check()

@@ -121,6 +121,9 @@ class RunOptions:
     compiler_cache: str = option(
         "auto", one_of("auto", "ccache", "sccache", "none"), "auto takes the first installed", RUN
     )
+    no_sharing: bool = option(
+        False, SWITCH, "compile sources without device code again for each target", RUN
+    )
     remote_cache: str | None = option(None, Kind("URL", str.strip), "", RUN, flags=())
     fail_on: Literal["any", "new"] = option(
         "any", one_of("any", "new"), "new lets pre-existing failures through", RUN

@@ -28,7 +28,8 @@ class History:
     """The costs of one cell's sources, by their paths in the checkout or the build folder.
 
     All checkouts of a known project have one history. `root` tells other projects apart. A syntax
-    check costs less than a compile, so it has a history of its own.
+    check costs less than a compile, so it has a history of its own. So has each untrusted change,
+    which must not mislead other builds.
     """
 
     def __init__(
@@ -40,8 +41,10 @@ class History:
         variant: str,
         *,
         syntax_only: bool = False,
+        change_id: str | None = None,
     ) -> None:
         key = store.digest(project, root if project == "cmake" else None, env, variant, syntax_only)
+        key = store.digest(key, change_id)
         self._own = store.area("costs") / f"{key}-{store.digest(target)}.json"
         # Any cell may be the one that compiles a shareable source, so all record it here.
         self._shared = self._own.with_name(f"{key}.json")
@@ -54,6 +57,9 @@ class History:
     def costs_on_other_targets(self) -> dict[str, Cost]:
         files = sorted(self._own.parent.glob(f"{self._shared.stem}-*.json"))
         return {name: cost for f in files if f != self._own for name, cost in _read(f).items()}
+
+    def best_known(self) -> dict[str, Cost]:
+        return {**self.costs_on_other_targets, **self.costs}
 
     def seconds(self) -> dict[str, float]:
         return {name: cost.seconds for name, cost in self.costs.items()}

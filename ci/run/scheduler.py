@@ -15,6 +15,7 @@ from ci.matrix.settings import Settings
 from ci.resources.budget import Budget
 from ci.resources.progress import View, open_view
 from ci.results import CellResult, write_results
+from ci.sharing.objects import SharedObjects
 from ci.source.trees import Sources
 from envs.runners.host import HostRunner
 from envs.runners.limits import available_cores, available_memory
@@ -62,6 +63,9 @@ class _Run:
         cores = settings.jobs or available_cores(host)
         budget = Budget(cores, settings.memory or available_memory(host))
         self._jobs = [Job(cell, settings, sources, budget, view) for cell in cells]
+        self._shared_objects = SharedObjects(cells)
+        for job in self._jobs:
+            job.shared_objects = self._shared_objects
         self._queue = deque(self._jobs)
         self._results = {job: job.result("interrupted", "it did not finish") for job in self._jobs}
         # Not Thread.join: an interrupt inside it makes a running thread look finished.
@@ -89,6 +93,7 @@ class _Run:
         finally:
             with ignoring_interrupts():
                 self._stop()
+                self._shared_objects.close()
         if self._crash:
             raise self._crash
         return list(self._results.values())

@@ -1,7 +1,6 @@
 """Real builds in the embedded environment."""
 
 import os
-import re
 import shlex
 import shutil
 from pathlib import Path
@@ -173,17 +172,6 @@ def test_each_test_has_a_result_where_there_is_a_gpu(warm, monkeypatch):
         "excused": "skipped",
     }
     assert "got <3>" in results["bad"]["output"]
-
-
-def test_a_long_build_restarts_when_it_can_have_twice_the_jobs(warm, monkeypatch):
-    def offer(_, job, job_bytes):
-        return 2 if job.activity.done or job.attempts > 1 else 1
-
-    write(warm.source, {"host/new.cpp": ""})
-    monkeypatch.setattr("ci.resources.budget.Budget.offer", offer)
-    monkeypatch.setattr("ci.cell.build._WORTH_A_RESTART_SECONDS", -1)
-    assert in_process(warm, monkeypatch, "-j", "2") == 0
-    assert re.findall(r" -j(\d) ", log_of(warm.cells[0])) == ["1", "2"]
 
 
 def in_process(workshop, monkeypatch, *flags):

@@ -155,4 +155,9 @@ class _Step:
     def _run(self, argv: Sequence[str], memory: int, output: str | None) -> launcher.Exit:
         owner = self._owner
         with owner.job.budget.slot(memory, owner.check, owner.costs.expected_seconds(self.name)):
-            return self._call.run(argv, output=output)
+            compiling, names = owner.job.record.compiling, {self.name} if self.name else set()
+            compiling |= names
+            ended = self._call.run(argv, output=output)
+            if not owner.job.timed_out:
+                compiling -= names
+            return ended

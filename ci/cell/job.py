@@ -57,6 +57,8 @@ class Record:
     cache_hits: int = 0
     cache_misses: int = 0
     shared_objects: int = 0
+    compiling: set[str] = field(default_factory=set)
+    """The sources whose compilers are running, or were when the cell was stopped."""
 
 
 class Job:

@@ -69,7 +69,7 @@ def _running(job: Job) -> Iterator[None]:
 def _file_fault(error: OSError) -> Finding:
     is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
     summary = f"{error.filename or 'a file of the build'}: {error.strerror or error}"
-    return finding("resources.disk-full" if is_full else "ci.engine", summary)
+    return finding("resources.disk-full" if is_full else "ci.folder", summary)
 
 
 def _with_retries(job: Job) -> CellResult:

@@ -26,7 +26,7 @@ HEALTHY = {
     "kernel.cpp": KERNEL,
     "host.cpp": '#include "host.h"\nconst char* host() { return __FILE__; }\n',
     "host.h": "",
-    "runtime.cpp": "#include <hip/hip_runtime.h>\nint count(int* n) { return hipGetDeviceCount(n); }",
+    "runtime.cpp": "#include <hip/hip_runtime.h>\nint count(int* n) { return hipInit(*n); }",
     "plain/plain.cpp": "int plain() { return 1; }\n",
     "generated.cpp": '#include "family.h"\nconst char* family() { return FAMILY; }\n',
     "family.h.in": '#define FAMILY "family @FAMILY@"\n',

@@ -1,4 +1,4 @@
-"""List, show, build, enter or prune the environments that cells run in."""
+"""List, show, build, verify, enter or prune the environments that cells run in."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ EXAMPLES = """
 rocm-ci env list
 rocm-ci env show sles-15.7 --rocm-version 6.4.3 --project miopen > Containerfile
 rocm-ci env build debian-13,almalinux-9 --engine podman
+rocm-ci env verify sles-15.7,almalinux-9,ubuntu-24.04
 rocm-ci env shell miopen/sles-15.7/gfx90a --source ~/MIOpen
 rocm-ci env shell debian-sid --command 'hipcc --version'
 rocm-ci env prune --dry-run
@@ -53,7 +54,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for own in (show, build, shell):
         own.add_argument("--project", help="also install what only this project needs")
         own.add_argument("--rocm-version", metavar="VERSION", help="from AMD's repositories")
-    for own in (build, shell):
+    verify = action("verify", _verify)
+    verify.add_argument("names", nargs="*", metavar="NAME", help="default: as --list prints")
+    verify.add_argument("--list", action="store_true", help="only print their names")
+    verify.add_argument("--rocm-version", metavar="LIST", help="default: each one's own")
+    verify.add_argument("--out", metavar="DIR", help="for results, reports and logs")
+    for own in (build, verify, shell):
         own.add_argument("--engine", type=str.lower, choices=ENGINES, help="default: auto")
     _add_shell_arguments(shell.add_argument)
     prune = action("prune", _prune)
@@ -151,6 +157,31 @@ def _build(args: argparse.Namespace) -> int:
         )
         print(safe(f"{environment.name}: {ready.image}"), flush=True)
     return 0
+
+
+def _verify(args: argparse.Namespace) -> int:
+    """Build environments, and the canary project in each, and report what is wrong with them."""
+    from ci.cli.options import parse_request, report_dropped
+    from ci.run.execution import execute
+
+    config = load_config(args.config)
+    # A -stock environment has a C++ library that is too old for the canary, on purpose.
+    names = config.read_axis("envs", args.names) or [
+        name
+        for name, environment in config.environments.items()
+        if not environment.is_host and not name.endswith("-stock")
+    ]
+    if args.list:
+        print(*names, sep="\n")
+        return 0
+    flags = {"env": ",".join(names), "project": "canary", "gpu-targets": "gfx90a", "depth": "full"}
+    flags |= {"config": args.config, "engine": args.engine, "out": args.out}
+    flags |= {"rocm-version": args.rocm_version}
+    request = parse_request([f"--{name}={value}" for name, value in flags.items() if value])
+    settings = request.settings()
+    plan = request.plan(settings)
+    report_dropped(plan)
+    return execute(plan.cells, settings).exit_code
 
 
 def _shell(args: argparse.Namespace) -> int:

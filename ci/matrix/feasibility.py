@@ -8,7 +8,7 @@ from ci.matrix.cell import Cell
 from ci.matrix.recipes import Variant, recipes
 from ci.matrix.settings import Settings
 from ci.matrix.values import Targets
-from doctor.targets import supports_xnack, unsupported_reason
+from doctor.targets import supports_xnack, takes_xnack_setting, unsupported_reason
 from envs.catalog import definition
 
 
@@ -58,4 +58,6 @@ def _variant_obstacle(cell: Cell, variant: Variant) -> str | None:
     for target in cell.targets if variant.xnack else ():
         if target.xnack is False or supports_xnack(target.processor) is False:
             return f"the {variant.name} variant needs XNACK, which {target} does not have"
+        if not takes_xnack_setting(target.processor):
+            return f"the {variant.name} variant needs xnack+, which {target} does not take"
     return None

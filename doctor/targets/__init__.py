@@ -2,7 +2,7 @@
 
 from doctor.targets.ids import Target, parse_id
 from doctor.targets.support import needs_gpu_archs, unsupported_reason
-from doctor.targets.table import supports_xnack
+from doctor.targets.table import supports_xnack, takes_xnack_setting
 from doctor.targets.typed import parse_targets
 
 __all__ = [
@@ -11,5 +11,6 @@ __all__ = [
     "parse_id",
     "parse_targets",
     "supports_xnack",
+    "takes_xnack_setting",
     "unsupported_reason",
 ]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from envs.build.setup_steps import PRELUDE, Recipe, Step
 
 SECRETS_FOLDER = "/run/secrets"
+_IMAGE_ROOT = "${APPTAINER_ROOTFS:-$SINGULARITY_ROOTFS}"
 
 
 def containerfile(recipe: Recipe, secrets: Sequence[str] = (), prepare: Step = ()) -> str:
@@ -34,7 +35,7 @@ def apptainer_definition(recipe: Recipe, secrets: Sequence[str] = (), prepare: S
     exports = [f"export {name}={shlex.quote(value)}" for name, value in recipe.variables.items()]
     steps = [*PRELUDE, *prepare, *(command for step in recipe.steps for command in step)]
     # The mount point has to be there before the secrets can be bound to it.
-    setup = [f'mkdir -p "$APPTAINER_ROOTFS{SECRETS_FOLDER}"'] if secrets else []
+    setup = [f'mkdir -p "{_IMAGE_ROOT}{SECRETS_FOLDER}"'] if secrets else []
     sections = {"setup": setup, "environment": exports, "post": [*exports, *steps]}
     lines = ["Bootstrap: docker", f"From: {recipe.image}"]
     for name, commands in sections.items():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -107,6 +108,8 @@ def prepare(
     if engine not in ENGINES:
         raise unknown("engine", engine, ENGINES)
     require_supported(environment, rocm_version)
+    if environment.chooses_rocm and (machine := os.uname().machine) != "x86_64":
+        raise UsageError(f"{environment.name}: AMD packages ROCm for x86_64, and this is {machine}")
     build = Build(environment.name, on_output)
     recipe = recipe_for(environment, rocm_version, extras)
     if environment.is_ready_made:

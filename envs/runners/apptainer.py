@@ -1,6 +1,7 @@
 """Running programs with Apptainer or SingularityCE, as clusters do."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -18,7 +19,9 @@ from envs.runners.passthrough import (
 from envs.support.paths import make_scratch
 from envs.support.process import Launch, orphan_guard
 
-_LEAKS = ("APPTAINERENV_", "SINGULARITYENV_", "APPTAINER_BIND", "SINGULARITY_BIND")
+# Each engine passes in the variables that have its own prefix.
+_PREFIXES = ("APPTAINERENV_", "SINGULARITYENV_")
+_LEAKS = (*_PREFIXES, "APPTAINER_BIND", "SINGULARITY_BIND")
 
 
 class ApptainerRunner(IsolatedRunner):
@@ -47,7 +50,9 @@ class ApptainerRunner(IsolatedRunner):
         shared.append(Mount(self._scratch, writable=True))
         # --rocm would put the host's ROCm libraries over the image's, so only devices go in.
         devices = [Mount(Path(device), writable=True) for device in gpu_devices() if gpu]
-        options = ["--containall", "--no-eval", "--no-home", "--no-mount=hostfs,cwd,bind-paths"]
+        options = ["--containall", "--no-home", "--no-mount=hostfs,cwd,bind-paths"]
+        self._expands_variables = engine.expands_variables
+        options += [] if engine.expands_variables else ["--no-eval"]
         options += [f"--workdir={work}", *map(bind_option, (*shared, *devices))]
         options += ["--bind=/etc/hosts"] if network else ["--net", "--network=none"]
         self._command, self._image = [*engine.command, "exec", *engine.limits, *options], image
@@ -78,9 +83,15 @@ class ApptainerRunner(IsolatedRunner):
         given = with_variables({}, changes)
         public = [f"{name}={value}" for name, value in given.items() if not is_private(name)]
         environ = {name: value for name, value in os.environ.items() if not _leaks_in(name)}
-        environ |= {f"APPTAINERENV_{name}": given[name] for name in filter(is_private, given)}
+        for name in filter(is_private, given):
+            value = _escaped(given[name]) if self._expands_variables else given[name]
+            environ |= {prefix + name: value for prefix in _PREFIXES}
         inside = ["/usr/bin/env", *unset, *public, *THROUGH_SHELL, *argv]
         return Launch([*self._command, f"--pwd={cwd or '/'}", str(self._image), *inside], environ)
+
+
+def _escaped(value: str) -> str:
+    return re.sub(r"[\\$`]", r"\\\g<0>", value)
 
 
 def _leaks_in(variable: str) -> bool:

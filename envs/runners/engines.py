@@ -49,6 +49,8 @@ class Engine:
     keeps_groups: bool = False
     """Whether a rootless container can have the caller's groups, which GPU devices need."""
     lifts_process_limit: bool = False
+    expands_variables: bool = False
+    """Whether it has a shell expand the values of variables, as SingularityCE did before 3.10."""
 
     def query(self, *arguments: str, timeout: float = _PROBE_SECONDS) -> Completed:
         return run_on_host([*self.command, *arguments], timeout=timeout)
@@ -134,7 +136,16 @@ def _apptainer(program: str) -> Engine:
     rootless = os.geteuid() != 0
     # For root it asks for every capability, and fails on a machine that withholds one.
     limits = () if rootless or _has_every_capability() else ("--no-privs",)
-    return Engine("apptainer", (program, "--silent", "--nocolor"), limits, rootless)
+    options = run_on_host([program, "exec", "--help"], timeout=_PROBE_SECONDS).output
+    if "--mount" not in options:
+        raise InfrastructureError(
+            f"{program} {done.stdout.strip()} is too old. Use Apptainer, or SingularityCE 3.9 "
+            "or later."
+        )
+    command = (program, "--silent", "--nocolor")
+    return Engine(
+        "apptainer", command, limits, rootless, expands_variables="--no-eval" not in options
+    )
 
 
 def _has_every_capability() -> bool:

@@ -1,5 +1,6 @@
 """`rocm-ci env`, and the user's own environments."""
 
+import json
 import os
 import pty
 import re
@@ -139,6 +140,19 @@ def test_with_no_engine_each_says_why(env):
     assert ran.code == 3
     assert all(f"no {name} today" in ran.err for name in ("podman", "docker", "apptainer"))
     assert env("build", "sles-15.7", "--engine", "bubblewrap").code == 2
+
+
+def test_verify_tries_every_environment_and_reports_each(env, tmp_path):
+    assert set(env("verify", "--list").out.split()) == {
+        name for name in environments() if name != "host" and not name.endswith("-stock")
+    }
+    ran = env("verify", "sles-15.7", "rhel-9", config="[run]\nretries = 0")
+    cells = json.loads((tmp_path / "rocm-ci-out/results.json").read_text())["cells"]
+    assert ran.code == 3
+    assert [(cell["id"], cell["stage"]) for cell in cells] == [
+        ("canary/sles-15.7/gfx90a", "environment"),
+        ("canary/rhel-9/gfx90a", "environment"),
+    ]
 
 
 def test_an_unreachable_mirror_is_infrastructure_and_leaves_nothing(env, tmp_path):

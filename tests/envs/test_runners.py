@@ -91,9 +91,9 @@ def test_only_the_variables_given_get_in(place, monkeypatch):
 
 
 def test_a_secret_variable_is_on_no_command_line(place):
-    with place(variables={"CACHE_TOKEN": "hunter2-hunter2"}) as runner:
+    with place(variables={"CACHE_TOKEN": "hunter2-$HOME`id`"}) as runner:
         assert "hunter2" not in " ".join(runner.launch(["true"], {}, None).argv)
-        assert runner.shell('printf %s "$CACHE_TOKEN"').stdout == "hunter2-hunter2"
+        assert runner.shell('printf %s "$CACHE_TOKEN"').stdout == "hunter2-$HOME`id`"
 
 
 def test_source_is_read_only_and_output_is_the_callers(place, tmp_path):

@@ -111,6 +111,7 @@ def test_cells_state_their_needs(plan):
     ("cell", "reason"),
     [
         ("ck/host/gfx1100/asan", "needs XNACK"),
+        ("ck/host/gfx1250/asan", "needs xnack+"),
         ("ck/host/gfx90a/nogpu", "only for miopen"),
         ("ck/host/gfx1100/codegen", "only for gfx9"),
         ("ck/host/gfx906", "no longer supports"),

@@ -32,8 +32,9 @@ class PrivateEngine:
         self.name, self.variables = name, {key: str(value) for key, value in variables.items()}
 
     def command(self, *words):
+        program = find_program(self.name) or "singularity"
         done = subprocess.run(
-            [self.name, *map(str, words)], env=environment(self.variables), capture_output=True
+            [program, *map(str, words)], env=environment(self.variables), capture_output=True
         )
         assert done.returncode == 0, done.stderr.decode()
         return done.stdout.decode()
@@ -64,7 +65,8 @@ def short_folder():
 
 @contextlib.contextmanager
 def private_engine(name):
-    if not find_program("dockerd" if name == "docker" else name):
+    programs = {"docker": ["dockerd"], "apptainer": ["apptainer", "singularity"]}.get(name, [name])
+    if not any(map(find_program, programs)):
         pytest.skip(f"{name} is not installed")
     start = {"podman": _podman, "docker": _docker, "apptainer": _apptainer}[name]
     with short_folder() as folder, start(folder) as engine:
@@ -95,6 +97,7 @@ def private_variables(folder):
         "DOCKER_HOST": f"unix://{folder}/docker.sock",
         "DOCKER_CONFIG": folder / "client",
         "APPTAINER_CACHEDIR": folder / "apptainer",
+        "SINGULARITY_CACHEDIR": folder / "singularity",
         "APPTAINER_CONFIGDIR": folder / "apptainer",
     }
 

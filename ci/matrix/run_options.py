@@ -100,6 +100,9 @@ class RunOptions:
         one_of("configure", "smoke", "full", "test"),
         "how far each cell goes (default: smoke)",
     )
+    trust_config: bool = option(
+        False, SWITCH, "with --base, apply the change's own rocm-ci.toml in full", in_file=False
+    )
     base_cells: str = option(
         "failed", one_of("failed", "all"), "which cells to build on the base (default: failed)"
     )
@@ -125,6 +128,7 @@ class RunOptions:
         False, SWITCH, "compile sources without device code again for each target", RUN
     )
     remote_cache: str | None = option(None, Kind("URL", str.strip), "", RUN, flags=())
+    untrusted_remote_cache: str | None = option(None, Kind("URL", str.strip), "", RUN, flags=())
     fail_on: Literal["any", "new"] = option(
         "any", one_of("any", "new"), "new lets pre-existing failures through", RUN
     )

@@ -103,6 +103,8 @@ class CellResult:
     commit: str | None = None
     dirty: bool | None = None
     """Whether the tree differed from `commit`."""
+    source_state: str | None = None
+    """A digest that changes with any edit of the source, so that `--failed` notices one."""
     base_commit: str | None = None
     versions: Mapping[str, str] = field(default_factory=dict)
     """Of the `compiler`, `hip` and `cmake`."""

@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ci.cell.blame import verified
 from ci.cell.directories import Directories
 from ci.cell.log import CellLog, Mark
 from ci.matrix.cell import Cell
@@ -46,6 +47,7 @@ class Record:
 
     stage: str | None = None
     source: Path | None = None
+    source_state: str | None = None
     build_dir: Path | None = None
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -109,6 +111,7 @@ class Job:
             log=str(self.log_path) if record.stage else None,
             build_dir=str(record.build_dir) if record.build_dir else None,
             source=str(record.source) if record.source else None,
+            source_state=record.source_state,
             stage_seconds={name: round(spent, 2) for name, spent in self.stage_seconds.items()},
             disabled=record.disabled,
             warnings=tuple(dict.fromkeys((*self._unfinished.warnings, *record.warnings))),
@@ -189,6 +192,10 @@ class Job:
     def failure(self, since: Mark, otherwise: str) -> Ended:
         """The ending for a step that failed, with the cause that its output shows."""
         findings = self.log.findings_since(since, self.environment.distro)
+        if self.change_id:
+            folders = (self.directories.builds, self.runner.scratch)
+            has_network = self.options.network or self.runner.is_host
+            findings = [verified(found, folders, has_network=has_network) for found in findings]
         if not any(found.severity == "error" for found in findings):
             findings.insert(0, finding("unknown", otherwise))
         return Ended("failed", *findings)

@@ -25,10 +25,11 @@ from ci.cell.part import Part, make_part
 from ci.cell.verify import verify
 from ci.resources.progress import clock
 from ci.results import CellResult
+from ci.source.state import source_state
 from ci.source.trees import Tree
 from doctor.core.causes import finding
 from doctor.core.model import Finding, Fix
-from envs.support.errors import InfrastructureError, ProductError
+from envs.support.errors import InfrastructureError, ProductError, record_bug
 
 _RETRY_SECONDS = 2
 # The cell has already done what it can about these, and another try would end the same way.
@@ -91,6 +92,8 @@ def _attempt(job: Job) -> CellResult:
             with job.stage("environment"), environment.as_infrastructure(job):
                 trees = job.sources.trees(job.cell, len(job.retries))
                 job.record.source = trees[job.cell.project].top
+                tops = (tree.top for tree in trees.values())
+                job.record.source_state = source_state(tops, job.options.out)
                 directories = directories_for(job.cell, job.record.source, job.change_id)
                 job.directories = held.enter_context(directories)
                 job.runner = held.enter_context(environment.enter(job, trees.values()))
@@ -122,7 +125,7 @@ def _surprise(job: Job, error: Exception) -> Finding:
         )
     job.log.write("".join(traceback.format_exception(error)))
     fix = Fix("Report it to rocm-build-doctor, with the end of the cell's log.")
-    return finding("unknown", f"a bug of ours: {error!r}", fix=fix)
+    return finding("unknown", record_bug(error), fix=fix)
 
 
 def _build_all(job: Job, trees: Mapping[str, Tree], held: contextlib.ExitStack) -> None:

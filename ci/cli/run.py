@@ -41,13 +41,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _after_last_run(request: RunRequest, results: Path) -> RunRequest:
-    """Choose the cells that failed, and take each flag that is not given now from their run."""
+    """Take the cells, and each flag that is not given now, from the last run."""
     if not results.exists():
         raise UsageError(f"--failed needs an earlier run, and there is no {results}")
     earlier = read_results(results)
     failed = [cell for cell in earlier if not is_acceptable(cell)] or earlier
     if not request.cell_ids and not request.typed_axes:
-        request = replace(request, cell_ids=[cell.id for cell in failed])
+        request = replace(request, cell_ids=[cell.id for cell in earlier])
     request = request.over(options.parse_request(_flags_of(failed)))
     typed = {f"-D {name}": value for name, value in request.options["defines"].items()}
     if masked := [f for f, v in {**typed, "--source": request.source}.items() if MASK in str(v)]:

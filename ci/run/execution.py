@@ -14,13 +14,14 @@ from ci.matrix.settings import Settings
 from ci.reports import write_reports
 from ci.reports.summary import print_summary
 from ci.resources.progress import say
-from ci.results import CellResult, read_results, write_results
+from ci.results import CellResult, write_results
 from ci.run.base_builds import judge
+from ci.run.rerun import still_to_run
 from ci.run.scheduler import run_cells, withdraw_reports
 from ci.run.slurm.submission import Submission
 from ci.source.history import changed_files, find_base, repository_of
 from ci.source.trees import Sources
-from ci.verdict.outcome import exit_code, is_acceptable
+from ci.verdict.outcome import exit_code
 from envs.support import locks
 from envs.support.commandline import INTERRUPTED
 from envs.support.errors import UsageError
@@ -40,7 +41,7 @@ def execute(cells: Sequence[Cell], settings: Settings) -> Outcome:
         settings = _with_changes(settings, cells, held)
         _check_sources(cells, settings)
         held.enter_context(_own_output(settings.out))
-        cells, kept = _still_to_run(cells, settings.out) if settings.failed else (cells, [])
+        cells, kept = still_to_run(cells, settings) if settings.failed else (cells, [])
         if settings.executor == "slurm" and cells:
             withdraw_reports(settings.out)
             results = Submission(cells, settings).run()
@@ -111,11 +112,3 @@ def _own_output(out: Path) -> Iterator[None]:
         (out / ".gitignore").write_text("*\n")
     with locks.locked(out / ".lock", wait):
         yield
-
-
-def _still_to_run(cells: Sequence[Cell], out: Path) -> tuple[list[Cell], list[CellResult]]:
-    """Those of the cells that failed or were cut short last time, and the results of all others."""
-    earlier = read_results(out)
-    failed = {result.id for result in earlier if not is_acceptable(result)}
-    again = {cell.id: cell for cell in cells if cell.id in failed}
-    return list(again.values()), [result for result in earlier if result.id not in again]

@@ -79,6 +79,14 @@ def test_other_cells_go_on_and_only_infrastructure_is_retried(warm):
         "gone": "failed",
         "debian-13": "passed",
     }
+    assert [cell["env"] for cell in warm.cells if cell["carried_over"]] == ["debian-13"]
+
+    write(warm.source, {"host/one.cpp": "#error since then\n"})
+    ran = warm.run("--failed", "--retries", "0")
+    assert "the source has changed" in ran.err
+    assert [(cell["status"], cell["carried_over"]) for cell in warm.cells] == [
+        ("failed", False)
+    ] * 2
 
 
 def test_a_file_that_is_replaced_by_an_older_one_is_compiled(warm):
@@ -181,7 +189,7 @@ def in_process(workshop, monkeypatch, *flags):
     return main(["run", *map(str, workshop.flags), *flags])
 
 
-def test_a_bug_in_one_cell_fails_only_that_cell(warm, monkeypatch):
+def test_a_bug_in_one_cell_fails_only_that_cell(warm, monkeypatch, take_crashes):
     def verify(job, *_):
         assert job.cell.variant != "static"
 
@@ -191,6 +199,7 @@ def test_a_bug_in_one_cell_fails_only_that_cell(warm, monkeypatch):
     broken, sound = warm.cells
     assert (broken["status"], sound["status"]) == ("failed", "passed")
     assert "Traceback" in log_of(broken)
+    assert "AssertionError" in take_crashes()
 
 
 def test_a_wrong_ref_leaves_the_last_results_alone(warm, tmp_path):

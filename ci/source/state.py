@@ -1,0 +1,47 @@
+"""Telling whether a source has been edited between two runs."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from ci.cache import store
+from ci.source.history import Repository, differences
+from envs.support.errors import ProductError
+from envs.support.paths import cache_dir
+
+
+def source_state(tops: Iterable[Path], out: Path) -> str:
+    """A digest of these checkouts. `out` and the cache do not count, even if they are inside."""
+    ours = (out, cache_dir().resolve())
+    return store.digest(
+        [_state(top, [f for f in ours if not top.is_relative_to(f)]) for top in tops]
+    )
+
+
+def _state(top: Path, ignored: list[Path]) -> object:
+    commit, files = None, _files(top, ignored)
+    with contextlib.suppress(ProductError):  # no git: every file is looked at
+        if (top / ".git").exists() and (commit := Repository(top).commit("HEAD")):
+            edited = differences(Repository(top), commit)
+            files = (file for path in edited for file in _files(path, ignored))
+    return commit, [(file, _times(file)) for file in files]
+
+
+def _files(path: Path, ignored: list[Path]) -> Iterator[Path]:
+    if any(map(path.is_relative_to, ignored)) or path.name == ".git":
+        return
+    if path.is_symlink() or not path.is_dir() or not os.access(path, os.R_OK):
+        yield path
+    else:
+        for entry in sorted(path.iterdir()):
+            yield from _files(entry, ignored)
+
+
+def _times(file: Path) -> tuple[int, int] | None:
+    """No program can set the second back, as `touch` and `tar` do with the first."""
+    try:
+        status = file.lstat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_ctime_ns

@@ -1,17 +1,22 @@
-# Copy this to .github/workflows/. The matrix is that of the repository's rocm-ci.toml.
-# Set the repository variable ROCM_CI_TOOL to where rocm-build-doctor comes from: git+URL@REF.
+# Copy this to .github/workflows/, and set TOOL. The matrix is that of your rocm-ci.toml.
 name: ROCm matrix
 
 on:
   pull_request:
+    types: [opened, synchronize, reopened, labeled]
   push:
     branches: [develop]
 
 permissions:
   contents: read
 
+# Values reach the shell as variables, so that a branch name never becomes code.
 env:
-  TOOL: ${{ vars.ROCM_CI_TOOL }}
+  # Write the address here: a fork's pull request is not given the repository's variables.
+  TOOL: git+https://git.example.com/tools/rocm-build-doctor.git@COMMIT
+  BASE: ${{ github.base_ref }}
+  # A pull request is checked by its target's rocm-ci.toml, unless it has this label.
+  TRUST: ${{ contains(github.event.pull_request.labels.*.name, 'trust-config') && 'yes' || '' }}
 
 jobs:
   plan:
@@ -23,32 +28,42 @@ jobs:
       - run: pipx install "$TOOL"
       - id: plan
         run: |
-          matrix=$(rocm-ci plan --source . --format github)
+          matrix=$(rocm-ci plan --source . ${BASE:+--base "$BASE"} ${TRUST:+--trust-config} --format github)
           echo "matrix=$matrix" >> "$GITHUB_OUTPUT"
 
   cell:
     needs: plan
     name: ${{ matrix.id }}
-    # Cells that test need a runner of your own with a GPU.
-    runs-on: ${{ matrix.gpu && 'self-hosted' || 'ubuntu-24.04' }}
+    # A cell that tests needs a runner of your own, with its GPU as a label, such as gfx90a.
+    runs-on: ${{ matrix.gpu && matrix.gpu_name || 'ubuntu-24.04' }}
     strategy:
       fail-fast: false
       matrix: ${{ fromJSON(needs.plan.outputs.matrix) }}
     steps:
+      - name: Make room for ROCm, since a hosted runner promises only 14 GB
+        if: ${{ runner.environment == 'github-hosted' }}
+        run: sudo rm -rf /usr/local/lib/android /usr/local/.ghcup /usr/share/dotnet /opt/hostedtoolcache/CodeQL
       - uses: actions/checkout@v5
       - run: pipx install --force "$TOOL"
-      # Values go through variables, so that a branch name never becomes shell code.
       - env:
           CELL: ${{ matrix.id }}
-          BASE: ${{ github.base_ref }}
         run: >-
-          rocm-ci run --source . --cell "$CELL" ${BASE:+--base "$BASE"}
-          --fail-on new --out "$RUNNER_TEMP/out"
+          rocm-ci run --source . ${BASE:+--base "$BASE"} ${TRUST:+--trust-config} --cell "$CELL"
+          --require-gpu --fail-on new --out "$RUNNER_TEMP/out"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:
           name: cell-${{ matrix.slug }}
-          path: ${{ runner.temp }}/out
+          path: |
+            ${{ runner.temp }}/out
+            !${{ runner.temp }}/out/artifacts
+          overwrite: true
+      - name: Keep the packages, if rocm-ci.toml asks for artifacts
+        uses: actions/upload-artifact@v4
+        with:
+          name: packages-${{ matrix.slug }}
+          path: ${{ runner.temp }}/out/artifacts
+          if-no-files-found: ignore
           overwrite: true
 
   report:

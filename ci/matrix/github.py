@@ -18,5 +18,12 @@ def matrix_json(cells: Sequence[Cell], settings: Settings) -> str:
             f"a GitHub matrix takes 1 to {MOST_JOBS} jobs, and this plan has {len(cells)} cells. "
             "Change --project, --env or --gpu-targets."
         )
-    jobs = [{**cell_to_json(cell, settings), "depth": settings.depth} for cell in cells]
+    jobs = [
+        {
+            **cell_to_json(cell, settings),
+            "depth": settings.depth,
+            "gpu_name": cell.targets[0].processor,
+        }
+        for cell in cells
+    ]
     return json.dumps({"include": jobs}, separators=(",", ":"))

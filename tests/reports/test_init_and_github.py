@@ -1,4 +1,5 @@
 import re
+import re
 import shutil
 import subprocess
 
@@ -57,7 +58,7 @@ def test_the_github_matrix_is_one_line_with_a_job_for_each_cell():
     jobs = ran.json["include"]
     assert ran.out.count("\n") == 1
     assert [job["target"] for job in jobs] == ["gfx90a:xnack+", "gfx90a:xnack-"]
-    assert all(job["gpu"] for job in jobs)
+    assert [(job["gpu"], job["gpu_name"]) for job in jobs] == [(True, "gfx90a")] * 2
     assert len({job["slug"] for job in jobs if not set(job["slug"]) & set('":<>|*?\\/')}) == 2
 
 
@@ -67,6 +68,14 @@ def test_a_matrix_beyond_the_limit_of_github_is_refused(tmp_path):
     flags = ("--project=canary", f"--variant={','.join(names)}", "--format=github")
     ran = rocm_ci("plan", *flags, "--gpu-targets=gfx90a,gfx1100", cwd=tmp_path)
     assert (ran.code, "258 cells" in ran.err) == (2, True)
+
+
+def test_the_example_workflow_needs_nothing_that_a_fork_is_denied_and_no_gpu_is_a_failure():
+    workflow = (ROOT / "examples" / "github-workflow.yml").read_text()
+    assert not re.search(r"\b(vars|secrets)\.", workflow)
+    commands = dict(re.findall(r"rocm-ci (plan|run) (.*\n.*)", workflow))
+    assert all("--base" in words and "--trust-config" in words for words in commands.values())
+    assert "--require-gpu" in commands["run"]
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint (conda-forge)")

@@ -1,6 +1,7 @@
 """What the shared library runs on an agent. It is not meant to be typed."""
 
 import sys
+from collections.abc import Callable
 
 from ci.jenkins import doctor_step, matrix_step
 from ci.jenkins.request import Request
@@ -9,9 +10,10 @@ from envs.support.errors import InfrastructureError, ProductError
 from envs.support.process import termination_as_interrupt
 from envs.support.redaction import safe
 
-ACTIONS = {
+ACTIONS: dict[str, Callable[[Request], int]] = {
+    "install": lambda _: 0,  # action.sh has done it
+    "fetch": matrix_step.fetch,
     "plan": matrix_step.plan,
-    "find-base": matrix_step.find_base,
     "cell": matrix_step.run_cell,
     "report": matrix_step.report,
     "doctor": doctor_step.diagnose,

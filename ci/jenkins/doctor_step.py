@@ -28,7 +28,7 @@ def diagnose(request: Request) -> int:
     request.options.only(*PARAMETERS)
     logs = _logs(request)
     argv = ["log", *request.flags({}), *logs] if logs else ["check", *request.flags(_CHECK_FLAGS)]
-    out = request.empty_folder("out") / request.details.require("name", str)
+    out = request.empty_folder("out") / request.name
     out.mkdir()
     saved = out / "report.json"
     with saved.open("w", encoding="utf-8") as file, contextlib.redirect_stdout(file):

@@ -1,5 +1,6 @@
 """The actions behind `rocmMatrix`."""
 
+import contextlib
 import json
 import os
 import shlex
@@ -9,97 +10,133 @@ from pathlib import Path
 
 from ci import cli
 from ci.cli import options
-from ci.jenkins.request import COMMON_PARAMETERS, Request
-from ci.matrix import values
+from ci.jenkins import parameters, pinning
+from ci.jenkins.agent_share import one_share_of
+from ci.jenkins.request import Request
 from ci.matrix.cell import Cell
 from ci.matrix.export import plan_to_json
 from ci.matrix.needs import needs
 from ci.matrix.settings import Settings
 from ci.reports import merge, terminal
 from ci.results import CellResult
-from ci.source.history import merge_base, repository_of
-from ci.verdict.outcome import exit_code, headline
+from ci.source.history import find_base, repository_of
+from ci.verdict.outcome import exit_code, headline, is_partly_checked
 from envs.support.datafile import read_json
 from envs.support.errors import ProductError, UsageError
 from envs.support.redaction import safe
 from envs.support.table import Table
 
-_FLAGS = {
-    "project": "--project",
-    "env": "--env",
-    "gpuTargets": "--gpu-targets",
-    "variant": "--variant",
-    "rocmVersion": "--rocm-version",
-    "source": "--source",
-    "config": "--config",
-    "depth": "--depth",
-    "failOn": "--fail-on",
-}
-PARAMETERS = (*COMMON_PARAMETERS, *_FLAGS, "base", "retries", "gpuLabel")
 _PLAN, _BASE = "plan.json", "base.txt"
+_WITHOUT_A_BASE = (
+    "Without the base, the change's own rocm-ci.toml would decide how it is checked. If git needs "
+    "a login, pass credentialsId. If you trust the change, pass trustConfig: true."
+)
+
+
+def fetch(request: Request) -> int:
+    """Fetch the planned commit and the base. No other action gets the credentials."""
+    if "cell" in request.details:
+        pinning.restore(request.folder / "plan")
+    (request.folder / _BASE).write_text(_base_commit(request))
+    return 0
+
+
+def _base_commit(request: Request) -> str:
+    """Empty if there is none."""
+    name = request.options.get("base", str, os.environ.get("CHANGE_TARGET", ""))
+    if not name:
+        return ""
+    is_trusted = parameters.is_on(request.options, "trustConfig")
+    try:
+        folder = options.parse_request(parameters.run_flags(request, name)).settings().source.folder
+        if folder:
+            commit, warnings = find_base(repository_of(folder), name)
+            for warning in warnings:
+                print(safe(f"warning: {warning}"))
+            return commit
+        # Nothing of the workspace is built, so only a fork's change to the file is a danger.
+        is_trusted |= "CHANGE_FORK" not in os.environ
+        raise UsageError("the source is not one folder of the workspace")
+    except ProductError as error:
+        parameters.run_flags(request, "")  # a wrong parameter is reported as that
+        if not is_trusted:
+            raise type(error)(f"{error}\n{_WITHOUT_A_BASE}") from None
+        print(safe(f"warning: with no base to compare with, any failure counts: {error}"))
+        return ""
+
+
+def _flags(request: Request) -> list[str]:
+    return parameters.run_flags(request, (request.folder / _BASE).read_text())
 
 
 def plan(request: Request) -> int:
-    """Answer with each cell's id, a name for its stash, its agent label and its attempts."""
+    """Answer with each cell's id, a name for its stash, its attempts and its agent label."""
     asked = options.parse_request(_flags(request))
     settings = asked.settings()
     chosen = asked.plan(settings)
     options.report_dropped(chosen)
     if not chosen.cells:
         raise UsageError("rocmMatrix: the matrix has no cell that can be built")
-    fail_on = {"fail_on": "new", **settings.config.run, **asked.options}["fail_on"]
-    saved = {**plan_to_json(chosen, settings), "fail_on": fail_on}
-    (request.empty_folder("plan") / _PLAN).write_text(json.dumps(saved), encoding="utf-8")
-    attempts = str(1 + _retries(request, settings))
+    parameters.cells_per_agent(request.options)  # refuse a wrong value before any agent is taken
+    rules = {
+        "fail_on": {"fail_on": "new", **settings.config.run, **asked.options}["fail_on"],
+        "require_coverage": settings.require_coverage,
+    }
+    folder = request.empty_folder("plan")
+    (folder / _PLAN).write_text(json.dumps(plan_to_json(chosen, settings) | rules), "utf-8")
+    own_sources = (settings.config.project(cell.project).source for cell in chosen.cells)
+    pinning.record([settings.source, *own_sources], folder)
+    attempts = str(1 + settings.retries)
     request.answer(
         (cell.id, cell.slug, attempts, _label(request, cell, settings)) for cell in chosen.cells
     )
     return 0
 
 
-def find_base(request: Request) -> int:
-    """Fetch the base apart from the build, so that the build never sees the credentials."""
-    found = request.folder / _BASE
-    found.unlink(missing_ok=True)
-    base = request.options.get("base", str, os.environ.get("CHANGE_TARGET", ""))
-    source = options.parse_request(_flags(request)).settings().source.folder
-    try:
-        if base and not source:
-            raise UsageError("the source is not one folder of the workspace")
-        if base and source:
-            found.write_text(merge_base(repository_of(source), base))
-    except ProductError as error:
-        print(safe(f"warning: with no base to compare with, any failure counts: {error}"))
-    return 0
+def _label(request: Request, cell: Cell, settings: Settings) -> str:
+    if needs(cell, settings).gpu:
+        return parameters.gpu_label(request.options, cell)
+    return request.options.get("label", str, "")
 
 
 def run_cell(request: Request) -> int:
-    cell, out = request.details.require("cell", str), request.empty_folder("cell")
-    base = request.folder / _BASE
-    against = [f"--base={base.read_text()}"] if base.exists() else []
-    # A retry belongs on another agent, which is the library's to find.
-    own = [f"--cell={cell}", f"--out={out}", "--retries=0", "--fail-on=any"]
-    return cli.main(["run", *_flags(request), *against, *own])
+    flags = [*_flags(request), *pinning.ref_flags(request.folder / "plan")]
+    out = request.empty_folder("cell") / request.name
+    # The library retries on another agent, and the report applies failOn.
+    own = [f"--cell={request.details.require('cell', str)}", f"--out={out}"]
+    own += ["--retries=0", "--fail-on=any"]
+    shares = parameters.cells_per_agent(request.options)
+    has_own_limit = options.parse_request(flags).settings().jobs and not shares
+    with contextlib.nullcontext([]) if has_own_limit else one_share_of(shares or 1) as limits:
+        return cli.main(["run", *limits, *flags, *own])
 
 
 def report(request: Request) -> int:
     """Merge what came back from every attempt, and answer with the build's result."""
     saved = request.folder / "incoming" / "plan" / _PLAN
     planned = merge.planned_cells(saved)
-    attempts = [
-        attempt
-        for tried in request.details.tables("attempts")
-        for attempt in _came_back(request, tried, planned)
-    ]
-    out = request.empty_folder("out") / request.details.require("name", str)
+    tried = list(request.details.tables("attempts"))
+    if is_aborted := request.details.get("aborted", bool, False):
+        planned = [_aborted(cell) for cell in planned]
+        tried = [attempt for attempt in tried if attempt.get("stashed", bool, False)]
+    attempts = [found for attempt in tried for found in _came_back(request, attempt, planned)]
+    out = request.empty_folder("out") / request.name
     cells = merge.publish(merge.merge(attempts, planned), out)
     terminal.emit(cells, "text")
-    if exit_code(cells, read_json(saved)["fail_on"]):
-        result = "FAILURE"
-    else:
-        result = "UNSTABLE" if exit_code(cells, "any") else "SUCCESS"
-    request.conclude(result, headline(cells))
+    request.conclude("ABORTED" if is_aborted else _result(cells, saved), headline(cells))
     return 0
+
+
+def _result(cells: Sequence[CellResult], saved_plan: Path) -> str:
+    rules = read_json(saved_plan)
+    if exit_code(cells, rules["fail_on"], rules["require_coverage"]):
+        return "FAILURE"
+    is_doubtful = exit_code(cells, "any") or any(map(is_partly_checked, cells))
+    return "UNSTABLE" if is_doubtful else "SUCCESS"
+
+
+def _aborted(cell: CellResult) -> CellResult:
+    return replace(cell, status="interrupted", findings=(), reason="the build was aborted")
 
 
 def _came_back(
@@ -126,30 +163,3 @@ def _portable(cell: CellResult) -> CellResult:
     except ValueError:  # masking a secret may have taken a quote with it
         reproduce = cell.reproduce
     return replace(cell, reproduce=reproduce, request=relative(cell.request))
-
-
-def _flags(request: Request) -> list[str]:
-    """The checkout is what gets built, unless every project has been given another source."""
-    request.options.only(*PARAMETERS)
-    flags = request.flags(_FLAGS)
-    asked = options.parse_request(flags)
-    settings = asked.settings()
-    config = settings.config
-    projects = asked.axes(config).projects or config.axes.projects
-    all_have_one = projects and all(config.project(name).source.location for name in projects)
-    if settings.source.location or all_have_one:
-        return flags
-    return [f"--source={Path.cwd()}", *flags]
-
-
-def _retries(request: Request, settings: Settings) -> int:
-    typed = request.options.raw.get("retries")
-    return settings.retries if typed in (None, "") else values.retries(str(typed))
-
-
-def _label(request: Request, cell: Cell, settings: Settings) -> str:
-    if not needs(cell, settings).gpu:
-        return request.options.get("label", str, "")
-    names = [target.processor for target in cell.targets]
-    any_of_them = names[0] if len(names) == 1 else f"({' || '.join(names)})"
-    return request.options.get("gpuLabel", str, "{target}").replace("{target}", any_of_them)

@@ -12,7 +12,7 @@ from envs.support.table import Table
 
 COMMON_PARAMETERS = ("tool", "python", "label", "name", "credentialsId", "defines", "args")
 _LONGEST_DESCRIPTION = 240
-# Whether a description is taken for HTML depends on the site, so it holds no character that counts.
+# Some sites render a build's description as HTML, so these are replaced by look-alikes.
 _INERT = str.maketrans({"<": "\u2039", ">": "\u203a", "&": "\uff06"})
 
 
@@ -31,6 +31,11 @@ class Request:
         options = Table(details.get("options", dict, {}), details.require("step", str))
         return cls(options, details, Path(os.environ["ROCM_STEP_FOLDER"]))
 
+    @property
+    def name(self) -> str:
+        """Of this call's folder among the build's artifacts."""
+        return self.details.require("name", str)
+
     def flags(self, names: Mapping[str, str]) -> list[str]:
         """The parameters as flags. A list is joined by commas; an empty value counts as absent."""
         lists = {flag: ",".join(self.options.strings(name)) for name, flag in names.items()}
@@ -42,7 +47,7 @@ class Request:
         ]
 
     def empty_folder(self, name: str) -> Path:
-        """Workspaces are reused, and what an earlier build left must not pass for this one's."""
+        """Workspaces are reused, so an earlier build may have left its files here."""
         shutil.rmtree(self.folder / name, ignore_errors=True)
         (self.folder / name).mkdir(parents=True)
         return self.folder / name

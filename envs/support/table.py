@@ -36,6 +36,10 @@ class Table:
     def __contains__(self, key: str) -> bool:
         return _fold(key) in self._values
 
+    def value(self, key: str) -> object:
+        """For a key that takes several kinds of value."""
+        return self._values.get(_fold(key))
+
     def only(self, *keys: str) -> Table:
         """Refuse any other key, since a misspelt one would be ignored in silence."""
         allowed = {_fold(key) for key in keys}

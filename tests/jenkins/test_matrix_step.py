@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from ci.jenkins import doctor_step, matrix_step
+from ci.jenkins import doctor_step, parameters
 from tests.support.commands import ROOT, rocm_ci
 from tests.support.history import (
     BROKEN_ONE,
@@ -85,7 +85,7 @@ def test_a_new_failure_fails_the_build_and_is_not_retried(jenkins, repository):
     assert build.agents_of("cell") == ["one"]
     assert "$(this)" in build.cells[0]["reproduce"]
     with_login = [call["arguments"][0]["label"] for call in build.called("sh") if call["has_login"]]
-    assert with_login == ["rocmMatrix: find-base"]
+    assert with_login == ["rocmMatrix: fetch"] * 2 + ["rocmMatrix: install"]
 
 
 @pytest.mark.slow
@@ -128,6 +128,27 @@ def test_an_abort_ends_the_build_and_every_process(jenkins, repository):
     assert not build.agents_of("report")
     assert "interrupted" in build.console
     assert not is_running(sleeper)
+
+
+@pytest.mark.slow
+def test_an_abort_still_publishes_the_cells_that_had_finished(jenkins, repository):
+    step = "rocmMatrix(depth: 'configure', gpuTargets: 'gfx90a,gfx1100,gfx908')"
+    build = jenkins(step, repository, faults=[fault("abort", skip=1)])
+    assert (build.result, build.error) == ("ABORTED", None)
+    assert [cell["status"] for cell in build.cells] == ["passed", "interrupted", "interrupted"]
+
+
+@pytest.mark.slow
+def test_a_push_during_the_build_does_not_reach_its_cells(jenkins, repository):
+    planned = repository.git("rev-parse", "HEAD")
+    pushed = repository.commit({"CMakeLists.txt": "message(FATAL_ERROR pushed)\n"})
+    repository.git("reset", "-q", "--hard", planned)
+    push = f"sh 'git -C {repository.folder} reset -q --hard {pushed}'"
+    build = jenkins(
+        f"{QUICK} {{ checkout scm; {push} }}", repository, agents=TWO_AGENTS, spread=True
+    )
+    assert (build.result, build.agents_of("cell")) == ("SUCCESS", ["two"])
+    assert f"checking out {planned[:12]}" in build.console
 
 
 @pytest.mark.slow
@@ -182,7 +203,7 @@ def test_a_tool_that_is_not_pinned_to_a_source_is_refused(tmp_path, tool, words)
     assert (done.returncode, words in done.stderr, [*tmp_path.iterdir()]) == (2, True, [])
 
 
-@pytest.mark.parametrize(("step", "module"), [("Matrix", matrix_step), ("Doctor", doctor_step)])
+@pytest.mark.parametrize(("step", "module"), [("Matrix", parameters), ("Doctor", doctor_step)])
 def test_help_and_manual_name_every_parameter(step, module):
     help_text = (LIBRARY / "vars" / f"rocm{step}.txt").read_text()
     manual = (ROOT / "docs" / "jenkins.md").read_text()

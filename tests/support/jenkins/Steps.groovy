@@ -29,6 +29,8 @@ class Steps {
 
     def stage(String name, Closure body) { body() }
 
+    def timeout(Map how, Closure body) { body() }
+
     String agent() { 'agent' }
 
     String nonresumable() { 'nonresumable' }
@@ -130,7 +132,7 @@ class Steps {
         within(saved) { copy('**', target, true) }
     }
 
-    void archiveArtifacts(Map how) { copy(how.artifacts, new File(home, 'artifacts'), false) }
+    void archiveArtifacts(Map how) { copy(how.artifacts, new File(home, 'artifacts'), how.allowEmptyArchive) }
 
     void junit(Map how) {
         def cases = new XmlSlurper().parse(file(how.testResults)).'**'.findAll { it.name() == 'testcase' }
@@ -149,6 +151,10 @@ class Steps {
         def builder = new ProcessBuilder(script.path).directory(file('.')).inheritIO()
         builder.environment().putAll(variables + [JENKINS_SERVER_COOKIE: home.path])
         Map fault = scenario.faults.find { it.times > 0 && it.step == how.label && it.agent in [null, variables.NODE_NAME] }
+        if (fault?.skip) {
+            fault.skip--
+            fault = null
+        }
         Process process = builder.start()
         if (fault) interrupt(process, fault)
         int status = process.waitFor()

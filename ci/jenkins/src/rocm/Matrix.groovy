@@ -24,8 +24,25 @@ class Matrix implements Serializable {
             Map cell = [id: row[0], slug: row[1], attempts: Integer.parseInt(row[2]), label: row[3] ?: '']
             branches[cell.id] = { runCell(cell) }
         }
-        script.parallel(branches)
-        onAnyAgent('report') { report() }
+        try {
+            script.parallel(branches)
+        } catch (InterruptedException abort) {
+            reportAfterAbort()
+            throw abort
+        }
+        onAnyAgent('report') { report(false) }
+    }
+
+    /** Cells that finished may have taken hours. The wait for an agent must not hold up the abort. */
+    void reportAfterAbort() {
+        if (!attempts.any { it.stashed }) {
+            return
+        }
+        try {
+            script.timeout(time: 5, unit: 'MINUTES') { onAnyAgent('report') { report(true) } }
+        } catch (Exception failure) {
+            script.echo('rocmMatrix: the finished cells could not be reported: ' + failure.toString())
+        }
     }
 
     void onAnyAgent(String title, Closure body) {
@@ -41,7 +58,7 @@ class Matrix implements Serializable {
 
     List plan() {
         checkOut.call()
-        if (tool.run('plan', [:]) != 0) {
+        if (tool.runWithGitLogin('fetch', [:]) != 0 || tool.run('plan', [:]) != 0) {
             script.error('rocmMatrix could not plan the matrix. The reason is above.')
         }
         script.dir(tool.folder() + '/plan') { script.stash(name: tool.name + '-plan') }
@@ -63,18 +80,15 @@ class Matrix implements Serializable {
         }
     }
 
-    /** Returns whether another attempt would be pointless: the cell passed, failed or is wrong. */
+    /** Returns whether the attempt is final: the cell passed, failed, or was given wrong flags. */
     boolean build(Map attempt) {
         attempt.agent = script.env.NODE_NAME
         checkOut.call()
-        int status = findBase()
+        unstashPlan(tool.folder())
+        int status = tool.runWithGitLogin('fetch', [cell: attempt.cell])
         if (status == 0) {
             status = tool.run('cell', [cell: attempt.cell])
-            script.dir(tool.folder() + '/cell') {
-                script.stash(name: attempt.stash, includes: 'results.json,logs/**', allowEmpty: true)
-                script.deleteDir()
-            }
-            attempt.stashed = true
+            collect(attempt)
         }
         if (status == 1) {
             script.catchError(buildResult: 'SUCCESS', stageResult: 'FAILURE', catchInterruptions: false) {
@@ -84,20 +98,29 @@ class Matrix implements Serializable {
         return status in [0, 1, 2]
     }
 
-    int findBase() {
-        if (!tool.options.credentialsId) {
-            return tool.run('find-base', [:])
+    /** Packages go straight to the artifacts, since a stash is meant for a few megabytes. */
+    void collect(Map attempt) {
+        script.dir(tool.folder() + '/cell') {
+            script.archiveArtifacts(artifacts: tool.name + '/artifacts/**', allowEmptyArchive: true, followSymlinks: false)
+            script.dir(tool.name) {
+                script.stash(name: attempt.stash, includes: 'results.json,logs/**', allowEmpty: true)
+            }
+            script.deleteDir()
         }
-        int status = 0
-        script.withCredentials([script.gitUsernamePassword(credentialsId: tool.options.credentialsId)]) {
-            status = tool.run('find-base', [:])
+        attempt.stashed = true
+    }
+
+    void unstashPlan(String folder) {
+        script.dir(folder + '/plan') {
+            script.deleteDir()
+            script.unstash(tool.name + '-plan')
         }
-        return status
     }
 
     /**
-     * Lets the body fail or lose its agent, but passes an abort on. Both may be interruptions, which
-     * the sandbox cannot tell apart. The conditions of retry can, so its second round does nothing.
+     * Carries on if the body fails or loses its agent, but passes an abort on. A lost agent and an
+     * abort throw the same exception, and sandboxed code cannot tell them apart. The conditions of
+     * retry can, so retry is used as a filter: its second round does nothing.
      */
     void survivingLoss(Closure body) {
         boolean isFirstRound = true
@@ -115,7 +138,7 @@ class Matrix implements Serializable {
         }
     }
 
-    /** Rules agents out only if another is known, since a label that fits none waits for ever. */
+    /** Excludes the agents already tried, if another is known. A label that fits no agent would wait for ever. */
     String labelAvoiding(String label, List tried) {
         if (!tried) {
             return label
@@ -139,22 +162,19 @@ class Matrix implements Serializable {
         return terms.join(' && ')
     }
 
-    void report() {
-        List cellAttempts = []
+    void report(boolean isAborted) {
         script.dir(tool.folder() + '/incoming') {
             script.deleteDir()
-            script.dir('plan') { script.unstash(tool.name + '-plan') }
+            unstashPlan('.')
             for (Map item in attempts) {
                 Map attempt = item
-                if (attempt.cell) {
-                    cellAttempts.add([cell: attempt.cell, agent: attempt.agent, stash: attempt.stash])
-                }
                 if (attempt.stashed) {
                     script.dir(attempt.stash) { script.unstash(attempt.stash) }
                 }
             }
         }
-        if (tool.run('report', [attempts: cellAttempts]) != 0) {
+        Map details = [attempts: attempts.findAll { it.cell }, aborted: isAborted]
+        if (tool.runWithGitLogin('install', [:]) != 0 || tool.run('report', details) != 0) {
             script.error('rocmMatrix could not merge the results. The reason is above.')
         }
         publish()

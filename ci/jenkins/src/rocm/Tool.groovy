@@ -48,6 +48,18 @@ class Tool implements Serializable {
         return status
     }
 
+    /** Like run, with the git login of credentialsId. It also covers installing the tool. */
+    int runWithGitLogin(String action, Map details) {
+        if (!options.credentialsId) {
+            return run(action, details)
+        }
+        int status = 0
+        script.withCredentials([script.gitUsernamePassword(credentialsId: options.credentialsId)]) {
+            status = run(action, details)
+        }
+        return status
+    }
+
     /** The last action's answer: rows of text. */
     List answer() {
         List rows = []

@@ -1,0 +1,140 @@
+"""The Python half of `rocmMatrix`, called as the library calls it, but without starting Groovy."""
+
+import json
+import shutil
+import threading
+
+import pytest
+
+from ci.jenkins.agent_share import one_share_of
+from envs.support.paths import CACHE_VARIABLE
+from tests.support.commands import run_module
+from tests.support.history import HEALTHY, Repository
+from tests.support.results import cell, save
+
+ONE_CELL = {"rocm-ci.toml": '[matrix]\ngpu_targets = "gfx90a"\n'}
+
+
+class Agent:
+    def __init__(self, checkout, variables=None):
+        self.checkout, self.variables = checkout, variables or {}
+        self.folder = checkout.folder.with_name(f"{checkout.folder.name}@tmp")
+        self.folder.mkdir()
+
+    def act(self, action, details=None, **options):
+        request = {"step": "rocmMatrix", "name": "rocm-ci", "options": options, **(details or {})}
+        variables = {
+            "ROCM_STEP_REQUEST": json.dumps(request),
+            "ROCM_STEP_FOLDER": self.folder,
+            CACHE_VARIABLE: self.folder / "cache",
+            **dict.fromkeys(("CHANGE_TARGET", "CHANGE_FORK")),
+            **self.variables,
+        }
+        return run_module("ci.jenkins", action, env=variables, cwd=self.checkout.folder)
+
+    def plan(self, **options):
+        for action in ("fetch", "plan"):
+            ran = self.act(action, **options)
+            assert ran.code == 0, ran.err
+        return self.answer
+
+    @property
+    def answer(self):
+        return [line.split("\t") for line in (self.folder / "answer.tsv").read_text().splitlines()]
+
+
+@pytest.fixture
+def origin(tmp_path):
+    return Repository.create(tmp_path / "origin", HEALTHY | ONE_CELL)
+
+
+@pytest.fixture
+def agent(origin, tmp_path):
+    return Agent(origin.narrow_clone(tmp_path / "agent", "main"))
+
+
+def test_a_map_gives_each_gpu_its_label(agent):
+    labels = {"gfx9*": "rocm && {target}", "gfx942": "gfx94X", "GFX1030": "navi21"}
+    rows = agent.plan(
+        depth="test", gpuTargets="gfx90a:xnack+,gfx942,gfx942+gfx1030", gpuLabel=labels
+    )
+    assert [row[-1] for row in rows] == ["rocm && gfx90a", "gfx94X", "(gfx94X) || (navi21)"]
+    ran = agent.act("plan", depth="test", gpuTargets="gfx1100", gpuLabel=labels)
+    assert (ran.code, "no label for gfx1100" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [({"requireCoverage": "yes"}, "must be true or false"), ({"budget": "soon"}, "--budget")],
+)
+def test_a_wrong_value_is_refused_by_the_plan(agent, options, said):
+    agent.act("fetch", **options)
+    ran = agent.act("plan", **options)
+    assert (ran.code, said in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize(("required", "result"), [("false", "UNSTABLE"), (True, "FAILURE")])
+def test_a_partly_checked_change_is_never_a_success(agent, required, result):
+    agent.plan(requireCoverage=required)
+    shutil.copytree(agent.folder / "plan", agent.folder / "incoming" / "plan")
+    partly = cell(coverage={"sources": 3, "compiled": 1, "affected": 2, "unchecked": 1})
+    save(agent.folder / "incoming" / "first", partly)
+    assert agent.act("report", {"attempts": [{"cell": partly["id"], "stash": "first"}]}).code == 0
+    assert agent.answer[0][0] == result
+
+
+def test_a_pull_request_is_planned_by_the_file_of_its_target(origin, tmp_path):
+    origin.branch(
+        "patch", {"rocm-ci.toml": '[matrix]\nprojects = "canary"\ngpu_targets = "gfx908"\n'}
+    )
+    agent = Agent(origin.narrow_clone(tmp_path / "agent", "patch"), {"CHANGE_TARGET": "main"})
+    assert [row[0] for row in agent.plan()] == ["cmake/debian-13/gfx90a"]
+    assert [row[0] for row in agent.plan(trustConfig=True)] == ["canary/debian-13/gfx908"]
+
+    shutil.rmtree(origin.folder)
+    ran = agent.act("fetch")
+    assert (ran.code, "pass credentialsId" in ran.err) == (3, True)
+    assert "any failure counts" in agent.act("fetch", trustConfig=True).out
+
+
+def test_an_agent_gets_the_planned_merge_though_no_server_has_it(origin, tmp_path):
+    origin.branch("patch", {"one.cpp": "int one;\n"})
+    origin.git("checkout", "-q", "main")
+    origin.commit({"two.cpp": "int two;\n"})
+    origin.git("clone", "-q", "--branch=patch", origin.folder, tmp_path / "planner")
+    planner = Agent(Repository(tmp_path / "planner"))
+    planner.checkout.git("merge", "-q", "--no-edit", "origin/main")
+    planner.plan()
+    origin.commit({"two.cpp": "pushed later\n"})
+
+    builder = Agent(origin.narrow_clone(tmp_path / "builder", "main"))
+    shutil.copytree(planner.folder / "plan", builder.folder / "plan")
+    ran = builder.act("fetch", {"cell": "any"})
+
+    assert ran.code == 0, ran.err
+    assert builder.checkout.git("rev-parse", "HEAD") == planner.checkout.git("rev-parse", "HEAD")
+    assert (builder.checkout.folder / "two.cpp").read_text() == "int two;\n"
+
+
+def test_a_source_that_each_agent_clones_is_pinned_too(agent, origin):
+    agent.plan(project="cmake", source=origin.folder.as_uri(), ref="main")
+    pins = json.loads((agent.folder / "plan" / "commits.json").read_text())
+    assert pins["ref"] == origin.git("rev-parse", "main")
+
+
+def test_cells_on_one_agent_divide_it_and_a_further_one_waits(tmp_path, monkeypatch):
+    monkeypatch.setenv(CACHE_VARIABLE, str(tmp_path))
+    monkeypatch.setattr("ci.jenkins.agent_share.available_cores", lambda _: 64)
+    monkeypatch.setattr("ci.jenkins.agent_share.available_memory", lambda _: 2048)
+    started = threading.Event()
+
+    def third():
+        with one_share_of(2):
+            started.set()
+
+    with one_share_of(2) as first:
+        with one_share_of(2) as second:
+            threading.Thread(target=third).start()
+            assert not started.wait(0.3)
+        assert started.wait(60)
+    assert first == second == ["--jobs=32", "--memory=1K"]

@@ -1,6 +1,5 @@
 """The actions behind `rocmMatrix`."""
 
-import contextlib
 import json
 import os
 import shlex
@@ -106,8 +105,9 @@ def run_cell(request: Request) -> int:
     own = [f"--cell={request.details.require('cell', str)}", f"--out={out}"]
     own += ["--retries=0", "--fail-on=any"]
     shares = parameters.cells_per_agent(request.options)
-    has_own_limit = options.parse_request(flags).settings().jobs and not shares
-    with contextlib.nullcontext([]) if has_own_limit else one_share_of(shares or 1) as limits:
+    if options.parse_request(flags).settings().jobs and not shares:
+        return cli.main(["run", *flags, *own])  # the user has divided the machine already
+    with one_share_of(shares or 1) as limits:
         return cli.main(["run", *limits, *flags, *own])
 
 

@@ -17,7 +17,7 @@ def record(sources: Iterable[Source], plan_folder: Path) -> None:
     """Note the commits of the workspace's checkouts, and of a source that is still to be cloned."""
     sources = list(sources)
     folders = [Path.cwd(), *(source.folder for source in sources if source.folder)]
-    checkouts = {}
+    checkouts: dict[str, object] = {}
     for top in filter(None, dict.fromkeys(map(_checkout_in_workspace, folders))):
         repository, bundle = Repository(top), f"{len(checkouts)}.bundle"
         commit, *parents = repository.read("rev-list", "--parents", "-1", "HEAD").split()

@@ -210,3 +210,17 @@ def test_a_build_that_dies_with_bare_ninja_finishes(workshop, capped):
     assert "out of memory with 4 jobs" in misled["reason"]
     assert max(cost["peak_bytes"] or 0 for cost in misled["costs"]) > 200 << 20
     assert "Killed" not in log_of(within_the_cap("-j4"))
+
+
+@pytest.mark.parametrize(
+    "taken", ["cache/builds", "rocm-ci-out/logs/canary_debian-13_gfx90a.log/x"]
+)
+def test_a_folder_that_cannot_be_written_is_named_as_the_cause(workshop, taken):
+    write(workshop.folder, {taken: ""})  # in the way of a folder or a log: chmod does not stop root
+    ran = workshop.run("--project=canary", "--gpu-targets=gfx90a", "--retries=0")
+    assert (ran.code, error_ids(workshop.cells[0])) == (3, ["ci.folder"])
+    assert (taken.removesuffix("/x") in ran.out, "docker" in ran.out, "None" in ran.out) == (
+        True,
+        False,
+        False,
+    )

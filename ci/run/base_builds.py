@@ -9,6 +9,7 @@ from pathlib import Path
 from ci.cache import store
 from ci.cache.workspaces import Workspace
 from ci.matrix.cell import Cell
+from ci.matrix.config import Config
 from ci.matrix.settings import Settings
 from ci.matrix.values import Source
 from ci.resources.progress import say
@@ -36,7 +37,8 @@ def judge(
     by_id = {cell.id: cell for cell in cells}
     undecided = [head for head in results if not head.verdict and not was_cut_short(head)]
     known = {head.id: seen for head in undecided if (seen := base.known(by_id[head.id], head))}
-    wanted = [head for head in undecided if head.id not in known and (head.is_red or every_cell)]
+    unknown = (head for head in undecided if head.id not in known)
+    wanted = [h for h in unknown if h.is_red or every_cell or base.may_be_fixed(by_id[h.id], h)]
     try:
         known |= base.build([by_id[head.id] for head in wanted], wanted) if wanted else {}
         why_not = ""
@@ -60,7 +62,7 @@ class _Base:
         if not self._is_built_by(cell, head):
             return head  # so the base's cell is this very one
         before, changes = self._recall(head)
-        if before is None:
+        if before is None or not self._is_sealed(cell):
             return None
         is_same_sample = head.depth != "smoke" or changes == self._changes
         if not head.is_red:
@@ -69,6 +71,17 @@ class _Base:
         is_the_code = all(error.blame == "code" for error in head.errors)
         is_old = judged(head, before).verdict == "pre-existing"
         return before if is_old or (is_same_sample and is_the_code and not head.tests) else None
+
+    def may_be_fixed(self, cell: Cell, head: CellResult) -> bool:
+        """Whether the base once failed, in a cell whose remembered result has to be confirmed."""
+        before, _ = self._recall(head)
+        return bool(before and before.is_red) and not self._is_sealed(cell)
+
+    def _is_sealed(self, cell: Cell) -> bool:
+        """Whether only the commit and the environment go into a build, so that its result lasts."""
+        run = self._settings
+        is_host = run.config.environments[cell.env].is_host
+        return not (run.mounts or run.network or is_host or run.is_chain(cell))
 
     def build(self, cells: Sequence[Cell], heads: Sequence[CellResult]) -> dict[str, CellResult]:
         out = self._folder / f"out-{store.digest(self._settings.out.absolute())}"
@@ -99,6 +112,9 @@ class _Base:
         top = self._repository.top
         built = Path(head.source or top)
         overlaps = built.is_relative_to(top) or top.is_relative_to(built)
+        old = self._settings.base_config
+        if old and _cmake_options(old, cell) != _cmake_options(self._settings.config, cell):
+            return True
         return not cell.recipe.bundled and (overlaps or self._settings.is_chain(cell))
 
     def _shared_with_the_change(self, head: CellResult) -> str | None:
@@ -132,7 +148,8 @@ class _Base:
         """The name of the head's build folder stands for its toolchain, options and variables."""
         run = self._settings
         smoke = run.config.project(head.project).smoke
-        shape = (head.id, head.build_dir, run.depth, smoke, run.strict, run.require_gpu)
+        folder = Path(head.build_dir or "").parent.name
+        shape = (head.id, folder, run.depth, smoke, run.strict, run.require_gpu)
         return self._folder / "results" / store.digest(self._commit, shape)
 
     def _remember(self, head: CellResult, result: CellResult) -> None:
@@ -149,3 +166,7 @@ class _Base:
             return (None, set()) if changes is None else (read_results(memo)[0], set(changes))
         except UsageError:
             return None, set()
+
+
+def _cmake_options(config: Config, cell: Cell) -> object:
+    return config.defines, config.project(cell.project).defines, config.variants

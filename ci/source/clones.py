@@ -12,8 +12,10 @@ from ci.source import git
 from envs.support import locks
 from envs.support.errors import InfrastructureError, UsageError
 from envs.support.process import Completed
+from envs.support.redaction import safe
 
 _NO_SUCH_REPOSITORY = re.compile(r"not appear to be a git repository|repository .*not found", re.I)
+_STALE_MARK = ".git/rocm-ci-stale"
 _VARIABLES = {
     "GIT_LFS_SKIP_SMUDGE": "1",  # gigabytes of precompiled kernels, which no build needs
     "GIT_HTTP_LOW_SPEED_LIMIT": "1000",
@@ -56,17 +58,28 @@ class Clone:
             self._require("init", "--quiet")
         for left_by_a_kill in self.path.glob(".git/*.lock"):
             left_by_a_kill.unlink()
-        self._require("config", "remote.origin.url", self.url)
+        self._set_url()
         done = self._git("fetch", "--depth=1", "--filter=blob:none", "--", "origin", self.ref)
         if done.ok:
+            (self.path / _STALE_MARK).unlink(missing_ok=True)
             return self._require("rev-parse", "FETCH_HEAD^{commit}").strip()
         if git.lacks_ref(done):
             raise UsageError(f"{self.url} has no branch, tag or full commit id {self.ref!r}")
         if have:
-            say(f"cannot reach {self.url}, so the copy fetched earlier is built")
+            warning = f"Cannot reach {self.url}, so the copy fetched earlier is built: {have[:12]}."
+            say(warning)
+            store.save(self.path / _STALE_MARK, safe(warning))
             return have
         kind = UsageError if _NO_SUCH_REPOSITORY.search(done.stderr) else InfrastructureError
         raise kind(f"cannot fetch {self.url}: {git.complaint(done)}")
+
+    def _set_url(self) -> None:
+        """Cells can read the clone. The URL may hold a password, so it is kept beside it."""
+        private = Path(f"{self.path}.remote")
+        private.touch(0o600)
+        self._require("config", f"--file={private}", "remote.origin.url", self.url)
+        self._git("config", "--unset-all", "remote.origin.url")
+        self._require("config", "include.path", str(private))
 
     def _check_out(self, commit: str) -> None:
         self._stamp.unlink(missing_ok=True)
@@ -86,3 +99,8 @@ class Clone:
         if not done.ok:
             raise InfrastructureError(f"git {words[0]} of {self.url}: {git.complaint(done)}")
         return done.stdout
+
+
+def staleness(folder: Path) -> list[str]:
+    """A warning, if this is a clone of ours that could not be brought up to date."""
+    return [str(warning)] if (warning := store.load(folder / _STALE_MARK)) else []

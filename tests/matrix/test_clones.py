@@ -3,7 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from ci.source.clones import Clone
+from ci.source.clones import Clone, staleness
 from envs.support.errors import UsageError
 from tests.support.cells import commit_all, git, write
 from tests.support.standins import make_standin
@@ -44,9 +44,16 @@ def test_an_update_touches_only_what_changed(upstream):
 
 def test_the_earlier_copy_serves_when_upstream_is_gone(upstream):
     clone, said = fetched(upstream), []
-    shutil.rmtree(upstream)
+    gone = upstream.rename(upstream.with_name("gone"))
     assert fetched(upstream, said=said) == clone
     assert any("fetched earlier" in line for line in said)
+    assert "fetched earlier" in staleness(clone)[0]
+    gone.rename(upstream)
+    assert staleness(fetched(upstream)) == []
+
+
+def test_the_clone_that_cells_can_read_does_not_hold_the_url(upstream):
+    assert str(upstream) not in (fetched(upstream) / ".git/config").read_text()
 
 
 @pytest.mark.parametrize("ref", ["no-such-branch", "--upload-pack=touch made", "a:b", "*"])
@@ -61,3 +68,6 @@ def test_a_cell_builds_a_url(workshop, upstream):
     cell = workshop.one(*flags)
     assert cell["source"].startswith(str(workshop.cache))
     assert f"--source {upstream.as_uri()} --ref first" in cell["reproduce"]
+    assert cell["warnings"] == []
+    shutil.rmtree(upstream)
+    assert "fetched earlier" in workshop.one(*flags)["warnings"][0]

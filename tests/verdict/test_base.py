@@ -11,7 +11,7 @@ from ci.results import CellResult
 from ci.run.base_builds import judge
 from doctor.core.causes import finding
 from doctor.targets import Target
-from tests.support.cells import Workshop
+from tests.support.cells import Workshop, write
 from tests.support.commands import rocm_ci
 from tests.support.history import BROKEN_ONE, HEALTHY, LISTS, Repository
 from tests.support.results import load
@@ -150,3 +150,15 @@ def test_a_project_of_our_own_is_not_built_twice(broken, capsys, project, verdic
     head = CellResult(cell.id, project, "host", "gfx90a", "blocked", "doctor", findings=(missing,))
     (result,) = judge([cell], [head], Settings(source=Source(broken.folder), base="main"))
     assert (result.verdict, capsys.readouterr().err) == (verdict, "")
+
+
+@pytest.mark.slow
+def test_a_remembered_base_does_not_outlive_a_change_in_a_mount(tmp_path, run):
+    prefix = write(tmp_path / "prefix", {"api.h": "#define OLD 1\n"})
+    uses = f'#include "{prefix}/api.h"\nint one() {{ return OLD; }}\n'
+    repository = Repository.create(tmp_path / "repo", HEALTHY | {"one.cpp": uses})
+    repository.branch("patch", {"two.cpp": "// harmless\n"})
+    flags = ("--base=main", "--base-cells=all", "--mount", prefix)
+    assert run(repository, *flags).cell["verdict"] == "unchanged"
+    write(prefix, {"api.h": "#define NEW 1\n"})
+    assert run(repository, *flags).cell["verdict"] == "pre-existing"

@@ -148,3 +148,20 @@ def test_a_sparse_work_tree_gets_a_base_as_sparse(upstream, tmp_path):
 
     assert [path.name for path in (tmp_path / "tree").glob("projects/*/*")] == ["a.cpp"]
     assert changed_files(linked.folder, "main") == (linked.folder / "projects/ck/a.cpp",)
+
+
+@pytest.mark.parametrize("ref", ["origin/main", "main"])
+def test_a_ci_job_fetches_a_base_that_an_earlier_job_left(upstream, tmp_path, monkeypatch, ref):
+    upstream.git("clone", "-q", upstream.folder, tmp_path / "runner")
+    runner, old = Repository(tmp_path / "runner"), upstream.git("rev-parse", "HEAD")
+    new = upstream.commit({"later.cpp": ""})
+    upstream.branch("patch")
+    runner.git("fetch", "-q", "--refmap=", "origin", "patch")
+    runner.git("checkout", "-q", "FETCH_HEAD")
+    assert base_of(runner, ref) == old
+    monkeypatch.setenv("CI", "true")
+    assert base_of(runner, ref) == new
+
+    upstream.folder.rename(tmp_path / "gone")
+    assert base_of(runner, ref) == old
+    assert "may be out of date" in find_base(repository_of(runner.folder), ref)[1][0]

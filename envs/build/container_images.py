@@ -83,7 +83,7 @@ def _build(engine: Engine, recipe: Recipe, build: Build) -> None:
             "Docker takes build secrets only through buildx. Install docker-buildx, or use podman."
         )
     proxies = build_proxies(recipe)
-    fetch(engine, recipe.image, build, proxies)
+    fetch(engine, recipe.start, build, proxies)
     build.say(recipe.announcement)
     with staged_secrets(secrets, build) as folder, tempfile.TemporaryDirectory() as context:
         file = Path(context, "Containerfile")

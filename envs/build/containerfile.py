@@ -17,7 +17,7 @@ def containerfile(recipe: Recipe, secrets: Sequence[str] = (), prepare: Step = (
         for index, name in enumerate(secrets)
     )
     lines = [f"# {recipe.key}", *(f"# No package of {need}" for need in recipe.unavailable)]
-    lines += [f"FROM {recipe.image}", "USER root"]
+    lines += [f"FROM {recipe.start}", "USER root"]
     lines += [f"ENV {name}={json.dumps(value)}" for name, value in recipe.variables.items()]
     lines += [f"RUN {mounts}{_command(step)}" for step in (prepare, *recipe.steps) if step]
     return "\n".join(lines) + "\n"
@@ -37,7 +37,10 @@ def apptainer_definition(recipe: Recipe, secrets: Sequence[str] = (), prepare: S
     # The mount point has to be there before the secrets can be bound to it.
     setup = [f'mkdir -p "{_IMAGE_ROOT}{SECRETS_FOLDER}"'] if secrets else []
     sections = {"setup": setup, "environment": exports, "post": [*exports, *steps]}
-    lines = ["Bootstrap: docker", f"From: {recipe.image}"]
+    lines = [
+        f"Bootstrap: {'localimage' if recipe.built_base else 'docker'}",
+        f"From: {recipe.start}",
+    ]
     for name, commands in sections.items():
         lines += [f"\n%{name}", *(f"    {command}" for command in commands)] if commands else []
     return "\n".join(lines) + "\n"

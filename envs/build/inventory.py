@@ -56,14 +56,15 @@ def current_keys(environment: Environment) -> set[str]:
         (None, ()),
         *((None, project_extras(environment, project)) for project in projects),
     ]
-    ways += [(version, extras) for _, version, extras in storage.origins(environment.name)]
+    origins = list(storage.origins(environment.name))
+    ways += [(origin.rocm_version, origin.extras) for origin in origins]
     keys = set()
     for version, extras in ways:
         with contextlib.suppress(UsageError):
             keys.add(environment_key(environment, version, extras))
-    return keys
+    return keys | {origin.key for origin in origins if origin.base in keys}
 
 
 def every_key(environment: Environment) -> set[str]:
     """Also those of its earlier definitions."""
-    return current_keys(environment) | {key for key, _, _ in storage.origins(environment.name)}
+    return current_keys(environment) | {it.key for it in storage.origins(environment.name)}

@@ -64,6 +64,10 @@ class Build:
         action: str | None = None,
         hint: str | None = None,
     ) -> None:
+        environ = {**os.environ, "LC_ALL": "C", **(variables or {})}
+        self.launch(Launch(list(map(str, argv)), environ), action=action, hint=hint)
+
+    def launch(self, launch: Launch, *, action: str | None = None, hint: str | None = None) -> None:
         """Run a command to its end, or raise BuildFailed with the lines that say why not."""
         tail: deque[str] = deque(maxlen=_KEPT_LINES)
         pending = bytearray()
@@ -78,7 +82,6 @@ class Build:
             elif text.strip():
                 self._progress.write(text)
 
-        launch = Launch(list(map(str, argv)), {**os.environ, "LC_ALL": "C", **(variables or {})})
         try:
             done = Children().run(launch, on_output=receive)
             receive(b"\n")

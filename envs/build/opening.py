@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -68,6 +68,7 @@ def open_environment(
             label=environment.name, mounts=mounts, variables=variables, gpu=gpu, network=network
         )
         runner.held.push(held.pop_all())
+    runner.proxies = configured_proxies(environment.profile)
     return runner
 
 
@@ -112,6 +113,16 @@ def prepare(
         raise UsageError(f"{environment.name}: AMD packages ROCm for x86_64, and this is {machine}")
     build = Build(environment.name, on_output)
     recipe = recipe_for(environment, rocm_version, extras)
+    if environment.added_packages:
+        base = prepare(
+            environment.base,
+            engine=engine,
+            rocm_version=rocm_version,
+            extras=extras,
+            on_output=on_output,
+        )
+        storage.remember(recipe.key, environment.name, rocm_version, extras, base=recipe.image)
+        return _with_layer(base, recipe, build)
     if environment.is_ready_made:
         return _ready_made(recipe, _container_engine(environment, engine), build)
     chosen = _choose(recipe, engine)
@@ -126,6 +137,18 @@ def prepare(
     from envs.build import container_images
 
     return Prepared(chosen, container_images.obtain(chosen, recipe, build, root))
+
+
+def _with_layer(base: Prepared, recipe: Recipe, build: Build) -> Prepared:
+    from envs.build import apptainer_images, container_images, layers
+
+    recipe = replace(recipe, built_base=str(base.image))
+    is_own_root = isinstance(base.image, Path) and base.image.parent.name == recipe.image
+    if base.engine is None or is_own_root:
+        return Prepared(base.engine, layers.root_with_layer(Path(base.image), recipe, build))
+    if base.engine.name == "apptainer":
+        return Prepared(base.engine, apptainer_images.build_image(base.engine, recipe, build))
+    return Prepared(base.engine, container_images.obtain(base.engine, recipe, build, None))
 
 
 def _root(recipe: Recipe, build: Build) -> Path:

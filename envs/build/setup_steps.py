@@ -28,16 +28,28 @@ _REPOSITORY_FILES = (
 class Recipe:
     environment: Environment
     image: str
+    """What it is built on: an image or, for a layer of added packages, the key of its base."""
     steps: tuple[Step, ...]
     variables: Mapping[str, str]
     """Set in the image itself."""
     unavailable: tuple[str, ...]
     """Needs that were asked for and that the distro has no package of."""
+    built_base: str | None = None
+    """For a layer: the engine's name for its base, or the path of an Apptainer image."""
+
+    @property
+    def start(self) -> str:
+        return self.built_base or self.image
 
     @property
     def announcement(self) -> str:
-        lacking = f" It has no package of: {', '.join(self.unavailable)}." * bool(self.unavailable)
-        return f"Building {self.environment.name}, which takes a few minutes, once.{lacking}"
+        name = self.environment.name
+        if added := self.environment.added_packages:
+            return f"Adding {', '.join(added)} to {name}, once."
+        text = f"Building {name}, which takes a few minutes, once."
+        if self.unavailable:
+            text += f" It has no package of: {', '.join(self.unavailable)}."
+        return text
 
     @property
     def key(self) -> str:
@@ -53,6 +65,10 @@ def recipe_for(
     environment: Environment, rocm_version: str | None = None, extras: Sequence[str] = ()
 ) -> Recipe:
     profile = environment.profile
+    if packages := environment.added_packages:
+        below = recipe_for(environment.base, rocm_version, extras)
+        step = tuple(_lean_install(profile["manager"], packages))
+        return Recipe(environment, below.key, (step,), {}, ())
     if environment.is_ready_made:
         return Recipe(environment, redirect(profile, profile["image"]), (), {}, ())
     for need in extras:

@@ -6,6 +6,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from envs.build.logged_commands import Build
 from envs.support.datafile import read_json
@@ -109,19 +110,30 @@ def holds(path: Path) -> bool:
     return path.parent.parent == environments_dir() and find(path.parent.name) is not None
 
 
-def remember(key: str, name: str, rocm_version: str | None, extras: Sequence[str]) -> None:
+def remember(
+    key: str, name: str, rocm_version: str | None, extras: Sequence[str], base: str | None = None
+) -> None:
     """Note what a key was made from, so that pruning can tell whether it is still current."""
     note = environments_dir() / "origins" / name / f"{key}.json"
-    content = {"format": FORMAT, "rocm_version": rocm_version, "extras": list(extras)}
+    content = {"format": FORMAT, "rocm_version": rocm_version, "extras": list(extras), "base": base}
     with contextlib.suppress(OSError):  # a shared cache may be read-only
         if not note.exists():
             note.parent.mkdir(parents=True, exist_ok=True)
             note.write_text(json.dumps(content))
 
 
-def origins(name: str) -> Iterator[tuple[str, str | None, tuple[str, ...]]]:
-    """Each key that an environment has had, with the ROCm version and extras that gave it."""
+class Origin(NamedTuple):
+    key: str
+    rocm_version: str | None
+    extras: tuple[str, ...]
+    base: str | None
+    """For a layer of added packages, the key that it lies on."""
+
+
+def origins(name: str) -> Iterator[Origin]:
+    """Each key that an environment has had, with the choices that gave it."""
     for note in (environments_dir() / "origins" / name).glob("*.json"):
         with contextlib.suppress(UsageError):
             table = Table(read_json(note), str(note))
-            yield note.stem, table.optional("rocm_version", str), table.strings("extras")
+            version, base = table.optional("rocm_version", str), table.optional("base", str)
+            yield Origin(note.stem, version, table.strings("extras"), base)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,6 +23,18 @@ class Environment:
     name: str
     profile: Profile = field(repr=False, compare=False)
     """Its data file, merged with those that it extends."""
+    added_packages: tuple[str, ...] = ()
+    """Installed in a layer of their own, over what the definition gives."""
+
+    def with_packages(self, manager: str, packages: Iterable[str]) -> Environment:
+        """`manager` is its package manager, which for a ready-made image has to be found out."""
+        added = tuple(sorted({*self.added_packages, *packages}))
+        return Environment(self.name, {**self.profile, "manager": manager}, added)
+
+    @property
+    def base(self) -> Environment:
+        """The environment without its added packages."""
+        return Environment(self.name, self.profile)
 
     @property
     def about(self) -> str:

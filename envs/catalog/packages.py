@@ -54,7 +54,7 @@ def install_commands(
     known = {**(values or {}), "sudo": prefix}
     # A repository made for another release could wreck the machine.
     plan = resolve(profile, needs, known, repositories=distro.exact)
-    install = _install(distro.manager, plan.packages, prefix) if plan.packages else ()
+    install = install_by_name(distro.manager, plan.packages, prefix) if plan.packages else ()
     return (*plan.setup, *install, *plan.then)
 
 
@@ -123,6 +123,17 @@ def merge_commands(commands: Iterable[str | Sequence[str]]) -> tuple[str, ...]:
     return plan
 
 
+def installed_by(commands: Sequence[str]) -> tuple[str, tuple[str, ...]] | None:
+    """The package manager and packages of advised commands. None if they do anything more."""
+    for manager, driver in load_data("managers").items():
+        plain = [text.removeprefix("sudo ") for text in commands]
+        pattern = rf"{re.escape(driver['install'])}((?: {_PACKAGE_NAME})+)"
+        installs = [re.fullmatch(pattern, text) for text in plain if text != driver.get("refresh")]
+        if installs and all(installs):
+            return manager, _once(name for match in installs if match for name in match[1].split())
+    return None
+
+
 def _merge_installs(plan: Sequence[str], manager: str, prefix: str) -> tuple[str, ...]:
     """Repositories move up before the first install. Other commands keep their side of it."""
     driver = load_data("managers")[manager]
@@ -130,7 +141,7 @@ def _merge_installs(plan: Sequence[str], manager: str, prefix: str) -> tuple[str
     installs = {command: match[1] for command in plan if (match := pattern.fullmatch(command))}
     if not installs:
         return tuple(plan)
-    merged = _install(manager, _once("".join(installs.values()).split()), prefix)
+    merged = install_by_name(manager, _once("".join(installs.values()).split()), prefix)
     first = plan.index(next(iter(installs)))
     before = [command for command in plan[:first] if command not in merged]
     after = [command for command in plan[first:] if command not in (*merged, *installs)]
@@ -138,7 +149,7 @@ def _merge_installs(plan: Sequence[str], manager: str, prefix: str) -> tuple[str
     return _once([*before, *setup, *merged, *after])
 
 
-def _install(manager: str, packages: Sequence[str], prefix: str) -> tuple[str, ...]:
+def install_by_name(manager: str, packages: Sequence[str], prefix: str) -> tuple[str, ...]:
     driver = load_data("managers")[manager]
     names = " ".join(map(shlex.quote, packages))
     commands = (driver.get("refresh"), f"{driver['install']} {names}")

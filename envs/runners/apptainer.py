@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from envs.runners.base import THROUGH_SHELL, Mount, Variables, with_variables
@@ -42,6 +43,7 @@ class ApptainerRunner(IsolatedRunner):
     ) -> None:
         super().__init__()
         self.label = label
+        self._reopen = partial(ApptainerRunner, engine, image, label=label)
         shared = [mount for mount in arrange_mounts(mounts) if mount.path.exists()]
         self._scratch = make_scratch(avoid="/tmp")
         home, work = self._scratch / ".home", self._scratch / ".work"

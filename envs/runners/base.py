@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from envs.support.errors import UsageError
 from envs.support.paths import make_scratch, remove_tree
 
 if TYPE_CHECKING:
@@ -48,6 +49,8 @@ class Runner(ABC):
     is_host = False
 
     def __init__(self) -> None:
+        self.proxies: Variables = {}
+        """The variables that it needs, beyond the host's, to reach the network."""
         self._lock = threading.RLock()
         self._scratch: Path | None = None
         self._children: Children | None = None
@@ -61,6 +64,13 @@ class Runner(ABC):
     def launch_attached(self, argv: Sequence[str], cwd: str | None) -> Launch:
         """The same for a program that talks to the user's terminal."""
         return self.launch(argv, {"TERM": os.environ.get("TERM")}, cwd)
+
+    def online(self, folder: Path) -> Runner:
+        """A second runner of the same system, which has the network and may write to `folder`.
+
+        A sandbox gets none of this one's mounts or variables, so no source or secret is exposed.
+        """
+        raise UsageError(f"{self.label} has no network")
 
     @property
     @abstractmethod

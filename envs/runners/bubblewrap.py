@@ -5,7 +5,7 @@ import os
 import posixpath
 import stat
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from envs.runners.base import THROUGH_SHELL, Mount, Variables, with_variables
@@ -61,6 +61,7 @@ class RootfsRunner(IsolatedRunner):
         super().__init__()
         self.root = Path(root).resolve()
         self.label = label or str(root)
+        self._reopen = partial(RootfsRunner, root, label=label)
         self._bare = FileTree(str(self.root))
         if not self._bare.exists("/bin/sh"):
             raise UsageError(f"{root} is not a root filesystem: it has no /bin/sh")

@@ -8,7 +8,7 @@ import sys
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from envs.runners.base import THROUGH_SHELL, Mount, Variables, with_variables
@@ -55,6 +55,7 @@ class ContainerRunner(IsolatedRunner):
     ) -> None:
         super().__init__()
         self.label, self._engine = label, engine
+        self._reopen = partial(ContainerRunner, engine, image, label=label)
         self._name = f"rocm-ci-{uuid.uuid4().hex[:12]}"
         self._keeper: subprocess.Popen[bytes] | None = None
         # A mount under /tmp would hide that the image has none.

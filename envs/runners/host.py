@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 
 from envs.runners.base import READ_LIMIT, Runner, Variables, with_variables
 from envs.support.process import Launch
@@ -24,6 +25,9 @@ class HostRunner(Runner):
 
     def launch(self, argv: Sequence[str], variables: Variables, cwd: str | None) -> Launch:
         return Launch(argv, with_variables(self._environ, variables), cwd)
+
+    def online(self, folder: Path) -> Runner:
+        return HostRunner()
 
     def read_bytes(self, path: str, limit: int = READ_LIMIT) -> bytes:
         with open(path, "rb") as file:

@@ -3,8 +3,10 @@
 import errno
 import os
 import posixpath
+from collections.abc import Callable
+from pathlib import Path
 
-from envs.runners.base import READ_LIMIT, Runner
+from envs.runners.base import READ_LIMIT, Mount, Runner
 from envs.runners.filetree import FileTree
 
 
@@ -13,6 +15,12 @@ class IsolatedRunner(Runner):
 
     _SEEN_ONLY_INSIDE: tuple[str, ...] = ()
     _files: FileTree | None = None
+    _reopen: Callable[..., Runner]
+    """The constructor, with the image already given."""
+
+    def online(self, folder: Path) -> Runner:
+        mounts = [Mount(folder, writable=True)]
+        return self._reopen(mounts=mounts, variables=self.proxies, network=True)
 
     def _view(self, *paths: str) -> FileTree | None:
         hidden = any(path.startswith(self._SEEN_ONLY_INSIDE) for path in paths)

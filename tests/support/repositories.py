@@ -45,7 +45,7 @@ def versions_of(environment):
     return [version for version in ROCM_VERSIONS if amd.is_supported(environment.profile, version)]
 
 
-class _Quiet(http.server.SimpleHTTPRequestHandler):
+class QuietHandler(http.server.SimpleHTTPRequestHandler):
     def log_message(self, *_):
         pass
 
@@ -213,7 +213,7 @@ class Repositories:
 def dummy_repositories(folder, chosen):
     if missing := [tool for tool in _HOST_TOOLS if not shutil.which(tool)]:
         pytest.skip(f"not installed: {', '.join(missing)}")
-    handler = functools.partial(_Quiet, directory=Path(folder, "www"))
+    handler = functools.partial(QuietHandler, directory=Path(folder, "www"))
     with serving(handler) as port:
         repositories = Repositories(Path(folder), port)
         try:

@@ -1,0 +1,1 @@
+"""Asking a running environment what it has."""

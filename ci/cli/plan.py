@@ -2,10 +2,11 @@
 
 import argparse
 import json
+import sys
 
 from ci.cli import options
 from ci.matrix.export import plan_to_json
-from envs.support.redaction import printable
+from envs.support.redaction import printable, safe
 
 EXAMPLES = """
 rocm-ci plan
@@ -24,6 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     request = options.request_from(args)
     settings = request.settings()
+    for warning in settings.warnings:
+        print(safe(f"warning: {warning}"), file=sys.stderr)
     plan = request.plan(settings)
     if args.format == "json":
         print(json.dumps(plan_to_json(plan, settings)))

@@ -166,6 +166,8 @@ def distrusting(settings: Settings, base: BaseFiles | None) -> Settings:
     if not base or not source.folder:  # each ref of a URL has a clone of its own
         return replace(settings, change_id="change")
     members = ("", *(f"{recipe.folders[0]}/" for recipe in recipes().values() if recipe.folders))
+    for member in members:
+        base.refuse_new_links(source.folder / member)
     names = dict.fromkeys(member + name for member in members for name in _PLANNING_FILES)
     folder = source.folder.resolve()
     outline = base.partial_copy(folder, names) if base.holds(folder) else None

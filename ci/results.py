@@ -86,6 +86,8 @@ class CellResult:
     stage_seconds: Mapping[str, float] = field(default_factory=dict)
     disabled: Mapping[str, str] = field(default_factory=dict)
     """Features that were switched off, each with the reason."""
+    added_packages: tuple[str, ...] = ()
+    """What `--install-missing` installed over the environment."""
     retries: tuple[str, ...] = ()
     """Why each earlier attempt was given up."""
     cache_hit_rate: float | None = None

@@ -14,6 +14,7 @@ from ci.matrix.run_options import RunOptions
 from ci.source.trees import Tree
 from doctor.core.causes import finding
 from envs.build.opening import environment_key, open_environment
+from envs.build.progress import PackageCount
 from envs.catalog.definition import project_extras
 from envs.runners.base import Mount, Runner
 from envs.support.errors import ProductError
@@ -32,7 +33,7 @@ def enter(job: Job, trees: Collection[Tree], *, gpu: bool = False) -> Iterator[R
         extras=_extras(job),
         gpu=gpu,
         network=options.network or compiler_cache.is_remote(options, job.directories),
-        on_output=job.log.sink(lambda _: job.check()),
+        on_output=job.log.sink(partial(_follow, job, PackageCount())),
     )
     with job.opened(opener) as runner, ExitStack() as guards:
         readable = [mount.path for mount in shared]
@@ -42,6 +43,15 @@ def enter(job: Job, trees: Collection[Tree], *, gpu: bool = False) -> Iterator[R
         if job.change_id and not runner.is_host:
             guards.enter_context(guarding([tree.top for tree in trees], readable))
         yield runner
+
+
+def _follow(job: Job, count: PackageCount, text: str) -> None:
+    """Show how many packages are done while the environment is built."""
+    job.check()
+    count.read(text)
+    if count.phase and job.activity.doing != (doing := f"environment ({count.phase})"):
+        job.view.begin(job.activity, doing)
+    job.activity.done, job.activity.total = count.done, max(count.done, count.total)
 
 
 def mounts(options: RunOptions, trees: Iterable[Tree], own: Directories) -> list[Mount]:

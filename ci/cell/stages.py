@@ -21,6 +21,7 @@ from ci.cell.directories import directories_for
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Cancelled, Ended, Job, Record
 from ci.cell.log import CellLog
+from ci.cell.missing_packages import with_missing_packages
 from ci.cell.part import Part, make_part
 from ci.cell.verify import verify
 from ci.resources.progress import clock
@@ -75,7 +76,7 @@ def _file_fault(error: OSError) -> Finding:
 
 def _with_retries(job: Job) -> CellResult:
     while True:
-        result = _attempt(job)
+        result = with_missing_packages(job, _attempt)
         cause = result.errors[0] if result.hit_infrastructure else None
         if not cause or cause.id in _NOT_RETRIED or len(job.retries) >= job.options.retries:
             return result

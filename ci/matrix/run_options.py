@@ -111,6 +111,9 @@ class RunOptions:
     )
     require_coverage: bool = option(False, SWITCH, "fail if a change is only partly checked")
     strict: bool = option(False, SWITCH, "refuse to turn off an optional feature")
+    install_missing: bool = option(
+        False, SWITCH, "add the packages that a cell lacks, in a cached layer over its environment"
+    )
     require_gpu: bool = option(False, SWITCH, "at depth test, fail where there is no GPU")
     network: bool = option(False, SWITCH, "let environments reach the network")
     mounts: tuple[Path, ...] = option(

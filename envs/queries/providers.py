@@ -178,6 +178,7 @@ def _ask_dnf(index: _Index, wanted: Wanted) -> list[Provider] | None:
 def _ask_zypper(index: _Index, wanted: Wanted) -> list[Provider] | None:
     """zypper loads no file lists, so this goes by what packages declare that they provide."""
     zypper = ["env", f"ZYPP_LOGFILE={index.folder}/log", f"ZYPP_LOCKFILE_ROOT={index.folder}"]
+    zypper += [f"ZYPPTMPDIR={index.folder}"]
     zypper += ["zypper", "--non-interactive", "--xmlout", f"--cache-dir={index.folder}"]
     search = ["search", "--details", "--provides", "--match-exact", "--case-sensitive"]
     # 104: nothing matches. 106: one of the repositories could not be reached.

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from envs.support.errors import CRASH_LOG_VARIABLE
 from tests.support.machines import clear_gpu_variables
+from tests.support.plain import Plain
 
 # Property tests draw the same examples on every run, and none of them is timed.
 settings.register_profile(
@@ -56,3 +57,15 @@ def take_crashes(_crash_log):
     yield take
     if crashes := take():
         pytest.fail(f"the product crashed:\n{crashes}", pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def _plain(tmp_path_factory):
+    return Plain(tmp_path_factory.mktemp("plain"))
+
+
+@pytest.fixture
+def plain(_plain, monkeypatch):
+    """A healthy project in plain C. Its cache is shared, so the doctor has already looked."""
+    _plain.reset()
+    return _plain.enter(monkeypatch)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from ci.cache import store
 from envs.support import locks
+from envs.support.paths import erase
 
 _ORIGIN = "origin"
 
@@ -28,7 +28,7 @@ class Workspace:
 
     def create(self, origin: Path) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
-        point(self.path / _ORIGIN, origin)
+        _point(self.path / _ORIGIN, origin)
 
     def remove(self) -> bool:
         """False if it is in use."""
@@ -57,15 +57,7 @@ def unwanted_workspaces(*, every: bool) -> list[Workspace]:
     return [*bases, *(build for build in workspaces("builds") if every or is_orphan(build))]
 
 
-def point(link: Path, target: Path) -> None:
+def _point(link: Path, target: Path) -> None:
     if not link.is_symlink() or link.readlink() != target:
         erase(link)
         link.symlink_to(target)
-
-
-def erase(path: Path) -> None:
-    """Remove whatever is there, but not what a link leads to."""
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    elif path.exists() or path.is_symlink():
-        path.unlink()

@@ -6,7 +6,8 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +21,13 @@ class Compile:
     output: str
     """The object, as Ninja names it."""
     command: str
+    file: str
+    """The source as the compiler sees it."""
+
+    @property
+    def stamp(self) -> str:
+        """The file that stands for the object when only the compiler's front end has run."""
+        return f"{self.output}.checked"
 
     def is_for(self, target: str) -> bool:
         return target.partition(":")[0] in self.command.partition("-arch=")[2]
@@ -46,9 +54,10 @@ def read_compiles(build: Path, real: Callable[[str], str]) -> list[Compile]:
     except FileNotFoundError:
         return []
     return [
-        Compile(real(entry["file"]), _unquoted(outputs[-1]), entry["command"])
+        Compile(real(file), _unquoted(outputs[-1]), entry["command"], file)
         for entry in entries
         if (outputs := _OUTPUT.findall(entry["command"]))
+        and (file := os.path.normpath(entry["file"]))
     ]
 
 
@@ -67,3 +76,21 @@ def ninja_log(build: Path) -> dict[str, Step]:
         output: Step((int(end) - int(start)) / 1000, f"{written} {command}")
         for start, end, written, output, command in rows
     }
+
+
+def ninja_dependencies(build: Path) -> Iterator[str]:
+    """Every file that the compiler has reported to Ninja.
+
+    `ninja -t deps` repeats them for each object, which comes to a gigabyte for CK. In the file,
+    each record starts with its size, whose top bit is clear for a path. A checksum ends the path.
+    """
+    try:
+        data = (build / ".ninja_deps").read_bytes()
+    except FileNotFoundError:
+        return
+    at = len(b"# ninjadeps\n") + 4
+    while at < len(data):
+        is_list, size = divmod(int.from_bytes(data[at : at + 4], sys.byteorder), 1 << 31)
+        if not is_list and (name := data[at + 4 : at + size].partition(b"\0")[0]):
+            yield os.path.normpath(os.path.join(build, os.fsdecode(name)))
+        at += 4 + size

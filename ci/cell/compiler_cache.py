@@ -24,7 +24,7 @@ _STATISTICS = "cache-statistics.txt"
 _OWN_STATISTICS = "own-cache-statistics.txt"
 # ccache has one local directory. On a miss in the shared one, it runs the compiler through this.
 _THROUGH_OWN_CACHE = """\
-unset CCACHE_PREFIX CCACHE_DISABLE CCACHE_READONLY CCACHE_NOSTATS
+unset CCACHE_PREFIX CCACHE_DISABLE CCACHE_READONLY
 CCACHE_DIR=$ROCM_CI_OWN_CACHE CCACHE_STATSLOG=$ROCM_CI_OWN_STATSLOG exec ccache "$@"
 """
 _REMOTE_VARIABLES = re.compile(
@@ -50,6 +50,10 @@ class CompilerCache:
     def variables(self, folder: Path) -> Variables:
         return {}
 
+    def for_file_names(self, digest: str) -> Variables:
+        """Variables that keep a result from being reused once a new header hides an older one."""
+        return {}
+
     def around(self, argv: Sequence[str], folder: Path) -> Sequence[str]:
         return argv
 
@@ -66,8 +70,8 @@ class Ccache(CompilerCache):
         remote = _remote(self.options, self.directories)
         return {
             "CCACHE_MAXSIZE": None if "CCACHE_DIR" in os.environ else "50G",
-            # A new hard link or a file server moves that time, and nothing would be cached.
-            "CCACHE_SLOPPINESS": "include_file_ctime",
+            # ccache distrusts files that are brand new, as those of a fresh copy are.
+            "CCACHE_SLOPPINESS": "include_file_ctime,include_file_mtime",
             **_users(self.directories, "CCACHE_"),
             # ccache 4.7 renamed the setting.
             **{f"CCACHE_{name}_STORAGE": remote for name in ("REMOTE", "SECONDARY") if remote},
@@ -78,6 +82,12 @@ class Ccache(CompilerCache):
             "CCACHE_COMPILERCHECK": f"string:{self.toolchain}",
             "CCACHE_STATSLOG": str(folder / _STATISTICS),
         }
+
+    def for_file_names(self, digest: str) -> Variables:
+        # ccache's direct mode checks only the headers that were found last time. Its key includes
+        # this variable, which affects no language but Objective-C++. So when the set of files
+        # differs, ccache runs the preprocessor, and still finds the object if that agrees.
+        return {"OBJCPLUS_INCLUDE_PATH": f"/nonexistent/{digest}"}
 
     def _counts(self, text: str) -> tuple[int, int]:
         lines = text.splitlines()
@@ -95,7 +105,6 @@ class LayeredCcache(Ccache):
         return {
             **super().variables(folder),
             "CCACHE_READONLY": "1",
-            "CCACHE_NOSTATS": "1",
             "CCACHE_TEMPDIR": str(self.script.parent / "ccache"),
             "CCACHE_PREFIX": str(self.script),
             "ROCM_CI_OWN_CACHE": f"{self.directories.own_cache}/ccache",
@@ -122,6 +131,7 @@ class Sccache(CompilerCache):
             # Two servers on one directory fail each other's compiles. The build folder is locked,
             # so a directory with its name has only one.
             "SCCACHE_DIR": str(local / folder.name),
+            "SCCACHE_C_CUSTOM_CACHE_BUSTER": self.toolchain,
             "SCCACHE_BASEDIRS": str(folder),
             # A server of its own, since it starts the compilers and must be in their environment.
             "SCCACHE_SERVER_PORT": str(10000 + int(store.digest(folder), 16) % 20000),
@@ -180,7 +190,7 @@ def is_remote(options: RunOptions, own: Directories) -> bool:
 
 def _remote(options: RunOptions, own: Directories) -> str | None:
     """A build can do all that a URL permits, so an untrusted one is given a separate URL."""
-    return None if own.own_cache else options.remote_cache
+    return options.untrusted_remote_cache if own.own_cache else options.remote_cache
 
 
 def _take(path: Path) -> str:

@@ -2,71 +2,111 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from ci.cache import store
-from ci.cache.workspaces import erase, point
 from ci.cell import cmake_hooks
-from ci.cell.compile_db import Compile, ninja_log, read_compiles
+from ci.cell.build_model import BuildModel
+from ci.cell.compile_db import Compile, ninja_dependencies, ninja_log, read_compiles
 from ci.cell.compiler_cache import CompilerCache, choose_cache
 from ci.cell.diagnosis import Diagnosis
 from ci.cell.job import Job
+from ci.cell.outside_inputs import OutsideInputs
 from ci.cell.part import Part
-from ci.cell.source_copy import update_copy, writes_into_itself
+from ci.cell.source_copy import SourceCopy
+from ci.matrix.run_options import RunOptions
+from doctor.checkout.private_copy import Original
+from doctor.checkout.private_git import head_commit
 from doctor.core.model import Configure
 from envs.runners.base import Variables
 from envs.support import locks
-from envs.support.paths import cache_dir
+from envs.support.paths import cache_dir, erase
 
+CONFIGURED = "configured.json"
 _SOURCE = "_source_"
+# Too large to read whole. The files that the build uses there are still watched.
+_SYSTEM_PREFIXES = ("/", "/usr", "/usr/")
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class BuildFolder:
-    """Holds `build/`, `install/` and a link to the source, or a copy if the build writes there.
+    """Holds `build/`, `install/` and a copy of the source.
 
-    CMake sees the source under that name, so every checkout has the same path relative to its
-    build, and a compiler cache serves them all.
+    The copy of every checkout has the same path relative to its build, so one compiler cache
+    serves them all.
     """
 
     path: Path
     part: Part
     diagnosis: Diagnosis
     cache: CompilerCache
+    options: RunOptions
+    on_host: bool
 
     @classmethod
     @contextmanager
     def claim(cls, job: Job, part: Part, diagnosis: Diagnosis) -> Iterator[BuildFolder]:
-        cache = choose_cache(job, diagnosis.toolchain)
+        cache = choose_cache(job, store.digest(diagnosis.toolchain, part.variables))
         step = diagnosis.configure
         key = store.digest(part.tree.root, diagnosis.toolchain, step.defines, step.variables)
         key = store.digest(key, part.variables, part.is_dependency, cache.program)
         key = store.digest(key, job.options.no_sharing)
-        folder = cls(job.directories.builds / f"{part.recipe.name}-{key}", part, diagnosis, cache)
+        path = job.directories.builds / f"{part.recipe.name}-{key}"
+        folder = cls(path, part, diagnosis, cache, job.options, job.runner.is_host)
         with locks.locked(Path(f"{folder.path}.lock"), lambda: _wait(job)):
             folder._prepare(job)
             top = str(part.tree.top)
             job.log.aliases = {**job.log.aliases, str(folder.source): top, f"../{_SOURCE}": top}
             if part.recipe.name == job.cell.project or not job.record.build_dir:
                 job.record.build_dir = folder.build
-            yield folder
+            try:
+                yield folder
+            finally:
+                folder.watch(ninja_dependencies(folder.build))
 
     def _prepare(self, job: Job) -> None:
-        tree = self.part.tree
         if job.options.fresh and job.attempts == 1:
             erase(self.path)
         self.build.mkdir(parents=True, exist_ok=True)
         cmake_hooks.install(self.path)
-        if self.part.config.writes_source or writes_into_itself(tree.root):
-            job.log.write("This project writes into its source, so a copy is built.")
-            outputs = (cache_dir().resolve(), job.options.out.resolve())
-            update_copy(tree, self.source, without=outputs, check=job.check)
-        else:
-            point(self.source, tree.top)
+        self.copy.update(job.check)
+
+    @cached_property
+    def copy(self) -> SourceCopy:
+        tree = self.part.tree
+        parts = (tree.root, *(tree.top / name for name in self.part.recipe.folders))
+        return SourceCopy(Original(tree.top, parts, self._outputs), self.source)
+
+    @cached_property
+    def outside(self) -> OutsideInputs:
+        prefixes = self.part.defines.get("CMAKE_PREFIX_PATH", "").split(";")
+        visible = (Path(p) for p in prefixes if self._is_visible(p) and p not in _SYSTEM_PREFIXES)
+        without = (*self._outputs, self.part.tree.top)
+        return OutsideInputs(self.path / "outside.json", (*self.options.mounts, *visible), without)
+
+    @cached_property
+    def commit(self) -> str | None:
+        return head_commit(self.part.tree.top)
+
+    def watch(self, paths: Iterable[str]) -> None:
+        """Have the next run notice a change in those of these files that are not in this folder."""
+        self.outside.watch(p for p in paths if self._is_visible(p) and not self.model.holds(p))
+
+    def _is_visible(self, path: str) -> bool:
+        """Whether the build sees this machine's file there. An image never changes."""
+        return path.startswith("/" if self.on_host else self._shared)
+
+    @cached_property
+    def _shared(self) -> tuple[str, ...]:
+        return tuple(f"{path}/" for path in (cache_dir().resolve(), self.part.tree.top))
+
+    @property
+    def _outputs(self) -> tuple[Path, ...]:
+        return cache_dir().resolve(), self.options.out.resolve()
 
     @property
     def build(self) -> Path:
@@ -93,23 +133,32 @@ class BuildFolder:
             defines={**ours, **planned.defines, "CMAKE_EXPORT_COMPILE_COMMANDS": "ON"},
         )
 
-    @cached_property
+    @property
     def variables(self) -> Variables:
+        configured = store.load(self.path / CONFIGURED) or {}
         return {
             **self.step.variables,
             **self.part.variables,
             **self.cache.variables(self.path),
+            **self.cache.for_file_names(configured.get("names", "")),
             "NINJA_STATUS": "[%f/%t] ",
             "MAKEFLAGS": None,  # an outer make's job server would overrule the budget
             "DESTDIR": None,
-            # The build's own tools must not leave anything in the source.
+            # Nothing must be left in a part of the checkout that is linked rather than copied.
             "PYTHONDONTWRITEBYTECODE": "1",
             "GIT_OPTIONAL_LOCKS": "0",
         }
 
     @cached_property
-    def compiles(self) -> list[Compile]:
-        return read_compiles(self.build, self.real)
+    def model(self) -> BuildModel:
+        return BuildModel(self.build, self.copy, read_compiles(self.build, self.real))
+
+    def forget_model(self) -> None:
+        vars(self).pop("model", None)
+
+    @property
+    def compiles(self) -> Sequence[Compile]:
+        return self.model.compiles
 
     def real(self, path: str) -> str:
         """A path from the build's own files, as the user knows it."""
@@ -123,13 +172,13 @@ class BuildFolder:
 
     def is_done(self, step: str, inputs: object) -> bool:
         """Whether `step` has run to its end with these inputs."""
-        return bool(store.load(self.path / f"{step}.json") == store.digest(inputs))
+        return bool(store.load(self.path / f"done-{step}.json") == store.digest(inputs))
 
     def set_undone(self, step: str) -> None:
-        (self.path / f"{step}.json").unlink(missing_ok=True)
+        (self.path / f"done-{step}.json").unlink(missing_ok=True)
 
     def set_done(self, step: str, inputs: object) -> None:
-        store.save(self.path / f"{step}.json", store.digest(inputs))
+        store.save(self.path / f"done-{step}.json", store.digest(inputs))
 
     def outputs_fingerprint(self) -> str:
         """Changes whenever Ninja has built anything."""

@@ -1,110 +1,166 @@
-"""A private copy of a project whose build writes into its own source.
+"""The private copy of the source that a cell builds, kept in step with the checkout.
 
-Links to the files would not do: a host build writes through them, `install()` copies them as links,
-and `..` and recursive globs take them for what they are.
+The build may write into it. A changed file is copied again with the present time, so Ninja sees
+the edit whatever time the original has.
 """
 
 from __future__ import annotations
 
+import contextlib
+import filecmp
 import os
-import re
-import shutil
-from collections.abc import Callable, Collection, Iterator
+import stat
+from collections.abc import Callable
 from pathlib import Path
+from typing import Literal
 
 from ci.cache import store
-from ci.cache.workspaces import erase
-from ci.cell.changes import code_files
-from ci.source.trees import Tree, git_folder
+from doctor.checkout.private_copy import DIRECTORY, LINK_TO, Original
+from envs.support.paths import erase
 
-_SOURCE_FOLDER = r"(?:CMAKE|CMAKE_CURRENT|PROJECT)_SOURCE_DIR|CMAKE_CURRENT_LIST_DIR"
-_ALIAS = re.compile(rf'\bset\s*\(\s*(\w+)\s+"?\$\{{(?:{_SOURCE_FOLDER})\}}', re.IGNORECASE)
-# What comes before a path that is written. A wrong match costs only the copy.
-_BEFORE_WRITTEN = (
-    r"configure_file\s*\(\s*\S+\s+",
-    r"file\s*\(\s*(?:WRITE|APPEND|TOUCH|MAKE_DIRECTORY)\s+",
-    r"(?:OUTPUT|OUTPUT_FILE|OUTPUT_PATH|OUTPUT_DIRECTORY|BYPRODUCTS|DESTINATION)\s+",
-    r"execute_process\s*\([^)]*?(?:zip|\btar\b|\bpatch\b)[^)]*",
-)
-_LINK_TO = "-> "
+Difference = Literal["edited", "added", "removed", "relinked"]
+
+_NEVER_READ = 0
 
 
-def writes_into_itself(root: Path) -> bool:
-    endings = ("CMakeLists.txt", ".cmake")
-    scripts = (Path(path) for path in code_files(root, *endings) if path.endswith(endings))
-    return any(_writes_to_source(script.read_text(errors="replace")) for script in scripts)
+class SourceCopy:
+    def __init__(self, original: Original, path: Path) -> None:
+        self.original, self.path = original, path
+        self._record_file = path.with_name("copy.json")
+        self._pending_file = path.with_name("differences.json")
+        # For each name, the state of the original and the modification time of the copy.
+        self._record: dict[str, tuple[str, int]] = store.load(self._record_file) or {}
+        self.differences: dict[str, Difference] = store.load(self._pending_file) or {}
+        """What has changed since `forget_differences`, in this run or in one that was cut short."""
 
+    def update(self, check: Callable[[], None] = lambda: None) -> None:
+        """Copy what has changed in the original. What the build wrote stays."""
+        if not self._record or not self._is_own("."):
+            erase(self.path)
+            self.path.mkdir()
+            self._record = {}
+        states = self.original.states()
+        found: dict[str, Difference] = {
+            name: difference
+            for name in {**self._record, **states}
+            if (difference := self._difference(name, states.get(name)))
+        }
+        if found:  # saved first, so that a kill from here on loses none
+            earlier = {n: kind for n, kind in self.differences.items() if kind != "edited"}
+            self.differences |= found | earlier
+            store.save(self._pending_file, self.differences)
+        for name in sorted(found.keys() - states.keys()):
+            if self._is_own(name):
+                erase(self.path / name)
+        record = {}
+        for name, state in states.items():
+            check()
+            record[name] = (
+                state,
+                self._copy(name, state) if name in found else self._record[name][1],
+            )
+        self._save(record)
 
-def _writes_to_source(script: str) -> bool:
-    code = re.sub(r"^[ \t]*#.*", "", script, flags=re.MULTILINE)
-    names = "|".join([_SOURCE_FOLDER, *_ALIAS.findall(code)])
-    write = rf'(?:{"|".join(_BEFORE_WRITTEN)})"?\$\{{(?:{names})\}}'
-    return re.search(write, code, re.IGNORECASE) is not None
+    def restore(self) -> None:
+        """Undo whatever builds have written here."""
+        if not self._is_own("."):
+            self.update()
+        for name in filter(self._is_own, self.written()):
+            erase(self.path / name)
+        record = dict(self._record)
+        for name, (state, copied_at) in self._record.items():
+            if not self._is_intact(name, state, copied_at):
+                record[name] = state, self._copy(name, state)
+        self._save(record)
 
+    def forget_differences(self) -> None:
+        self.differences = {}
+        self._pending_file.unlink(missing_ok=True)
 
-def update_copy(
-    tree: Tree, copy: Path, *, without: Collection[Path], check: Callable[[], None]
-) -> None:
-    """Bring over what has changed in the source since last time. What the build wrote stays.
+    def files(self) -> list[str]:
+        return [name for name, (state, _) in self._record.items() if _is_file(state)]
 
-    A new copy of a file has the present time, so Ninja sees an edit made during the last build.
-    """
-    record = copy.with_name("copied.json")
-    before = {} if copy.is_symlink() else store.load(record) or {}
-    if not before:
+    def links(self) -> dict[str, str]:
+        """Each symbolic link, with the absolute path that it leads to."""
+        names = (name for name, (state, _) in self._record.items() if state.startswith(LINK_TO))
+        return {name: os.path.realpath(self.path / name) for name in names}
+
+    def written(self) -> list[str]:
+        """The files and directories that builds have added."""
+        found = []
+        for directory, directories, files in os.walk(self.path):
+            prefix = f"{directory}/".removeprefix(f"{self.path}/")
+            if not prefix:
+                files = [name for name in files if name != ".git"]
+            found += [prefix + n for n in (*directories, *files) if prefix + n not in self._record]
+        return found
+
+    def mark_unread(self) -> None:
+        """The file system records the next read of each file as its access time."""
+        for name in self.files():
+            os.utime(self.path / name, ns=(_NEVER_READ, self._record[name][1]))
+
+    def was_used(self, name: str) -> bool:
+        """Whether a program has read or changed the file since `mark_unread`."""
+        try:
+            status = os.lstat(self.path / name)
+        except OSError:
+            return True
+        return (status.st_atime_ns, status.st_mtime_ns) != (_NEVER_READ, self._record[name][1])
+
+    def _difference(self, name: str, state: str | None) -> Difference | None:
+        before = self._record[name][0] if name in self._record else None
+        if state and state == before:
+            return None
+        if any(text and text.startswith(LINK_TO) for text in (state, before)):
+            return "relinked"
+        if state is None:
+            return "removed"
+        if before is None or DIRECTORY in (state, before):
+            return "added"
+        return None if self._has_same_content(name) else "edited"
+
+    def _has_same_content(self, name: str) -> bool:
+        original, copy = self.original.path_of(name), self.path / name
+        try:
+            before = os.lstat(copy)
+            if not self._is_own(name) or not stat.S_ISREG(before.st_mode):
+                return False
+            filecmp.clear_cache()  # it goes by size and time
+            is_same = filecmp.cmp(original, copy, shallow=False)
+            os.utime(copy, ns=(before.st_atime_ns, before.st_mtime_ns))
+            return is_same and before.st_mode == self.original.mode_of(name)
+        except OSError:
+            return False
+
+    def _is_intact(self, name: str, state: str, copied_at: int) -> bool:
+        with contextlib.suppress(OSError):
+            status = os.lstat(self.path / name)
+            if state == DIRECTORY:
+                return stat.S_ISDIR(status.st_mode)
+            return status.st_mtime_ns == copied_at
+        return False
+
+    def _copy(self, name: str, state: str) -> int:
+        copy = self.path / name
+        is_unread = name in self._record and not self.was_used(name)
+        if not self._is_own(name):  # a build has replaced its directory, which `restore` undoes
+            return 0
         erase(copy)
-    start = len(f"{tree.top}/")
-    now = {path[start:]: state for path, state in _entries(tree, str(tree.top), without)}
-    stale = [n for n in now if now[n] != before.get(n) or not os.path.lexists(f"{copy}/{n}")]
-    # Noted first, so that a run which is killed part-way leaves nothing unaccounted for.
-    store.save(record, {**before, **dict.fromkeys(stale, "unfinished")})
-    copy.mkdir(exist_ok=True)
-    for name in sorted(before.keys() - now.keys()):
-        if (copy / name).parent.resolve() == (copy / name).parent:  # never through a link
-            erase(copy / name)
-    for name in stale:
-        check()
-        _bring(tree.top / name, copy / name, now[name])
-    store.save(record, now)
+        self.original.copy_entry(name, state, copy)
+        if is_unread and _is_file(state):
+            os.utime(copy, ns=(_NEVER_READ, copy.stat().st_mtime_ns))
+        return copy.lstat().st_mtime_ns
+
+    def _is_own(self, name: str) -> bool:
+        """Nothing is written or removed through a link."""
+        directory = self.path / os.path.dirname(name)
+        return directory.is_dir() and directory.resolve() == directory
+
+    def _save(self, record: dict[str, tuple[str, int]]) -> None:
+        self._record = record
+        store.save(self._record_file, record)
 
 
-def _bring(original: Path, copy: Path, state: str) -> None:
-    erase(copy)
-    if state == "folder":
-        copy.mkdir()
-    elif state.startswith(_LINK_TO):
-        copy.symlink_to(state.removeprefix(_LINK_TO))
-    else:
-        shutil.copy(original, copy)
-
-
-def _entries(tree: Tree, folder: str, without: Collection[Path]) -> Iterator[tuple[str, str]]:
-    """Each path with its state, a folder before what it holds."""
-    for entry in list(os.scandir(folder)):
-        if target := _link_target(tree, entry):
-            yield entry.path, _LINK_TO + target
-        elif not os.access(entry.path, os.R_OK):
-            continue
-        elif entry.is_file():
-            yield entry.path, f"{entry.stat().st_size} {entry.stat().st_ctime_ns}"
-        elif entry.is_dir() and not _is_output(tree, Path(entry.path), without):
-            yield entry.path, "folder"
-            yield from _entries(tree, entry.path, without)
-
-
-def _link_target(tree: Tree, entry: os.DirEntry[str]) -> str | None:
-    """History, hidden folders and the rest of a monorepo are only read, so links serve."""
-    if entry.name == ".git":
-        return str(git_folder(Path(entry.path).parent))
-    if entry.is_symlink():
-        real = Path(os.path.realpath(entry.path))
-        is_inside = real.is_relative_to(tree.top)
-        return os.path.relpath(real, os.path.dirname(entry.path)) if is_inside else str(real)
-    if entry.path.startswith(f"{tree.root}/"):
-        return entry.path if entry.name.startswith(".") and entry.is_dir() else None
-    return None if tree.root.is_relative_to(entry.path) else entry.path
-
-
-def _is_output(tree: Tree, folder: Path, outputs: Collection[Path]) -> bool:
-    is_build = (folder / "CMakeCache.txt").exists()
-    return (is_build or folder in outputs) and not tree.root.is_relative_to(folder)
+def _is_file(state: str) -> bool:
+    return state != DIRECTORY and not state.startswith(LINK_TO)

@@ -16,6 +16,7 @@ from ci.matrix.settings import Settings
 from ci.matrix.values import Source
 from ci.source.clones import Clone
 from doctor.checkout import locate, read_checkout
+from doctor.checkout.private_git import git_directory
 from envs.support.datafile import read_text
 from envs.support.errors import InfrastructureError, ProductError, UsageError
 
@@ -51,17 +52,9 @@ class Tree:
         folders = [self.top, *self.downloads.values()]
         if not (self.top / ".git").is_file():
             return folders
-        own = git_folder(self.top)
+        own = git_directory(self.top)
         shared = own.parent.parent if own.parent.name == "worktrees" else own
         return [*folders, shared] if (shared / "objects").is_dir() else folders
-
-
-def git_folder(checkout: Path) -> Path:
-    """In a worktree or a submodule, `.git` is a file that names it."""
-    entry = checkout / ".git"
-    if not entry.is_file():
-        return entry
-    return (checkout / entry.read_text(errors="replace").partition(":")[2].strip()).resolve()
 
 
 class Sources(ExitStack):

@@ -41,6 +41,14 @@ def _suits_probes(folder: str) -> bool:
     return plain and roomy and not volume.f_flag & (os.ST_NOEXEC | os.ST_RDONLY)
 
 
+def erase(path: Path) -> None:
+    """Remove whatever is there, but not what a link leads to."""
+    if path.is_dir() and not path.is_symlink():
+        remove_tree(path)
+    elif os.path.lexists(path):
+        path.unlink()
+
+
 def remove_tree(folder: Path) -> None:
     """Also where a package or a probe has made a folder read-only."""
     import shutil

@@ -1,87 +1,76 @@
-"""Projects that write into their own source are built from a copy."""
+"""Every cell builds from a private copy of the source."""
 
-import bz2
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
-from ci.cell.source_copy import update_copy, writes_into_itself
-from ci.source.trees import Tree
-from tests.support.cells import commit_all, git, log_of, write
+from ci.cell.source_copy import SourceCopy
+from doctor.checkout.private_copy import Original
+from tests.support.cells import commit_all, git, write
 from tests.support.standins import make_standin
-
-UNPACKING = """
-set(TABLES "${CMAKE_SOURCE_DIR}/host")
-find_program(UNZIPPER bunzip2)
-execute_process(COMMAND ${UNZIPPER} -k -f table.h.bz2 WORKING_DIRECTORY ${TABLES})
-"""
 
 
 def listing(folder):
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
 
 
-@pytest.mark.parametrize(
-    ("script", "writes"),
-    [
-        (UNPACKING, True),
-        ("execute_process(COMMAND bzip2 -dk ${PROJECT_SOURCE_DIR}/${name}.bz2)", True),
-        ('CONFIGURE_FILE(a.in\n  "${PROJECT_SOURCE_DIR}/a.h")', True),
-        ("file(WRITE ${CMAKE_CURRENT_LIST_DIR}/a.h text)", True),
-        ("add_custom_command(OUTPUT ${CMAKE_SOURCE_DIR}/a.h COMMAND make-it)", True),
-        ("configure_file(${PROJECT_SOURCE_DIR}/a.in ${PROJECT_BINARY_DIR}/a.h)", False),
-        ("execute_process(COMMAND git describe WORKING_DIRECTORY ${CMAKE_SOURCE_DIR})", False),
-        ("# file(WRITE ${CMAKE_SOURCE_DIR}/a.h text)", False),
-    ],
-)
-def test_a_write_into_the_source_is_recognised(tmp_path, script, writes):
-    assert writes_into_itself(write(tmp_path, {"cmake/any.cmake": script})) == writes
-
-
-def test_an_unpacked_file_lands_in_the_copy_and_edits_reach_it(warm):
-    (warm.source / "host/table.h.bz2").write_bytes(bz2.compress(b"int table = 1;\n"))
-    write(warm.source, {"more.cmake": UNPACKING, "host/one.cpp": '#include "table.h"\n'})
-    before = listing(warm.source)
-    warm.one(*warm.flags)
-    assert listing(warm.source) == before
-
-    write(warm.source, {"host/one.cpp": "broken\n"})
-    assert f"{warm.source}/host/one.cpp:1" in log_of(warm.one(*warm.flags, status="failed"))
-
-
-def test_a_write_that_cannot_be_seen_can_be_declared(warm):
-    script = "execute_process(COMMAND touch made.h WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})"
-    write(warm.source, {"more.cmake": script, "host/one.cpp": '#include "../made.h"\n'})
-    warm.one(*warm.flags, status="failed")
-    write(warm.folder, {"rocm-ci.toml": "[project.cmake]\nwrites-source = true\n"})
-    warm.one(*warm.flags)
-    assert not (warm.source / "made.h").exists()
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_the_copy_follows_the_source(tmp_path):
     files = ("ours/kept.h", "ours/gone.h", "ours/sub/a.h", "ours/b/CMakeCache.txt", "ours/out/log")
-    top = write(tmp_path / "top", dict.fromkeys((*files, "theirs/a.h"), "old"))
-    commit = commit_all(top)
-    copy = tmp_path / "copy"
+    top = write(tmp_path / "top", dict.fromkeys((*files, "ours/edited.h", "theirs/a.h"), "old"))
+    path = tmp_path / "copy"
 
-    def update():
-        update_copy(Tree(top / "ours", top), copy, without=[top / "ours/out"], check=lambda: None)
+    def updated():
+        copy = SourceCopy(Original(top, [top / "ours"], without=[top / "ours/out"]), path)
+        copy.update()
+        return copy
 
-    update()
-    assert listing(copy / "ours") == ["gone.h", "kept.h", "sub", "sub/a.h"]
-    assert (copy / "theirs").readlink() == top / "theirs"
-    assert git(copy / "ours", "rev-parse", "HEAD") == commit
+    updated().forget_differences()
+    assert listing(path / "ours") == ["edited.h", "gone.h", "kept.h", "sub", "sub/a.h"]
+    assert (path / "theirs").readlink() == top / "theirs"
 
-    write(copy, {"ours/made.h": ""})
-    copied_at = (copy / "ours/kept.h").stat().st_mtime_ns
+    write(path, {"ours/made.h": ""})
+    copied_at = (path / "ours/kept.h").stat().st_mtime_ns
+    write(top, {"ours/kept.h": "old", "ours/edited.h": "new"})
     (top / "ours/gone.h").unlink()
     shutil.rmtree(top / "ours/sub")
     (top / "ours/sub").symlink_to(top / "theirs")
-    update()
-    assert sorted(path.name for path in (copy / "ours").iterdir()) == ["kept.h", "made.h", "sub"]
-    assert (copy / "ours/kept.h").stat().st_mtime_ns == copied_at
-    assert (copy / "ours/sub/a.h").read_text() == "old"
+    updated()
+    assert updated().differences == {
+        "ours/edited.h": "edited",
+        "ours/gone.h": "removed",
+        "ours/sub": "relinked",
+        "ours/sub/a.h": "removed",
+    }
+    assert sorted(os.listdir(path / "ours")) == ["edited.h", "kept.h", "made.h", "sub"]
+    assert (path / "ours/kept.h").stat().st_mtime_ns == copied_at
+    assert (path / "ours/sub/a.h").read_text() == "old"
+
+    write(path, {"ours/kept.h": "patched by the build"})
+    updated().restore()
+    assert (path / "ours/kept.h").read_text() == "old"
+    assert not (path / "ours/made.h").exists()
+
+
+def test_git_answers_in_a_copy_without_touching_the_checkout(tmp_path):
+    top = write(tmp_path / "top", {"a.h": "old"})
+    commit = commit_all(top)
+    git(top, "tag", "--annotate", "--message=First", "1.0")
+    Original(top, [top]).copy_to(tmp_path / "clean/source")
+    write(top, {"a.h": "new"})
+    before = contents(top)
+    Original(top, [top]).copy_to(tmp_path / "dirty/source")
+
+    assert git(tmp_path / "clean/source", "describe", "--dirty") == "1.0"
+    assert git(tmp_path / "dirty/source", "describe", "--dirty") == "1.0-dirty"
+    assert git(write(tmp_path / "dirty/build", {"x": ""}), "rev-parse", "HEAD") == commit
+    git(tmp_path / "dirty/source", "config", "core.hooksPath", "hooks")
+    assert contents(top) == before
 
 
 @pytest.mark.slow

@@ -1,0 +1,126 @@
+"""Copying a checkout, so that its CMake code can run without changing it.
+
+Links to the files would not do: a program on the host writes through them, `install()` copies them
+as links, and `..` leads out of them.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import stat
+import time
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from doctor.checkout.private_git import git_directory, head_commit, make_repository
+
+DIRECTORY, LINK_TO = "directory", "-> "
+UNKNOWN = ""
+"""The state of a file whose content has to be compared."""
+# A second edit within one tick of the file system's clock would leave the state as it is.
+_COARSEST_CLOCK_NS = 2 * 10**9
+# Directories that other builds and runs have left in the checkout are known by these files.
+_OUTPUT_MARKS = (("CMakeCache.txt",), ("results.json", "report.css"), ("results.json", ".lock"))
+
+
+@dataclass(frozen=True)
+class Original:
+    """What to copy. Names are relative to `top`."""
+
+    top: Path
+    parts: Collection[Path]
+    """These are copied. Other directories, such as the other projects of a monorepo, are linked."""
+    without: Collection[Path] = ()
+    replaced: Mapping[str, Path | None] = field(default_factory=dict)
+    """Files to take from elsewhere, or (None) to leave out."""
+
+    def copy_to(self, copy: Path) -> None:
+        """Make a new copy. git knows its commit in `copy` and in the directory that holds it."""
+        copy.mkdir(parents=True)
+        for name, state in self.states().items():
+            self.copy_entry(name, state, copy / name)
+        make_repository(self.top, head_commit(self.top), copy)
+
+    def copy_entry(self, name: str, state: str, copy: Path) -> None:
+        if state == DIRECTORY:
+            copy.mkdir()
+        elif state.startswith(LINK_TO):
+            copy.symlink_to(state.removeprefix(LINK_TO))
+        else:
+            shutil.copyfile(self.path_of(name), copy)
+            copy.chmod(self.mode_of(name))
+
+    def path_of(self, name: str) -> Path:
+        return self.replaced.get(name) or self.top / name
+
+    def mode_of(self, name: str) -> int:
+        return self.path_of(name).stat().st_mode | stat.S_IWUSR
+
+    def states(self) -> dict[str, str]:
+        """For each name, a text that changes when the entry does. Directories come first."""
+        states = dict(self._walk(str(self.top)))
+        for name, path in self.replaced.items():
+            if path:
+                states |= {str(parent): DIRECTORY for parent in Path(name).parents[:-1]}
+                states[name] = LINK_TO + os.readlink(path) if path.is_symlink() else UNKNOWN
+        for name in (name for name, path in self.replaced.items() if not path):
+            _leave_out(name, states)
+        return dict(sorted(states.items()))
+
+    def _walk(self, directory: str) -> Iterator[tuple[str, str]]:
+        settled = time.time_ns() - _COARSEST_CLOCK_NS
+        for entry in list(os.scandir(directory)):
+            name = entry.path.removeprefix(f"{self.top}/")
+            if name == ".git":
+                continue
+            if target := self._link_target(entry):
+                yield name, LINK_TO + target
+            elif not os.access(entry.path, os.R_OK):
+                continue
+            elif entry.is_file():
+                status = entry.stat()
+                yield name, file_state(status) if status.st_ctime_ns < settled else UNKNOWN
+            elif entry.is_dir() and not self._is_output(Path(entry.path)):
+                yield name, DIRECTORY
+                yield from self._walk(entry.path)
+
+    def _link_target(self, entry: os.DirEntry[str]) -> str | None:
+        if entry.name == ".git":  # of a submodule
+            return str(git_directory(Path(entry.path).parent))
+        if entry.is_symlink():
+            real = Path(os.path.realpath(entry.path))
+            is_inside = real.is_relative_to(self.top)
+            return os.path.relpath(real, os.path.dirname(entry.path)) if is_inside else str(real)
+        if entry.is_dir() and not self._is_copied(directory := Path(entry.path)):
+            return None if self._is_output(directory) else entry.path
+        return None
+
+    def _is_copied(self, directory: Path) -> bool:
+        if directory in self._needed:
+            return True
+        is_python_environment = os.path.exists(directory / "pyvenv.cfg")
+        return any(map(directory.is_relative_to, self.parts)) and not is_python_environment
+
+    def _is_output(self, directory: Path) -> bool:
+        marks = (all(os.path.exists(f"{directory}/{n}") for n in mark) for mark in _OUTPUT_MARKS)
+        return (any(marks) or directory in self.without) and directory not in self._needed
+
+    @cached_property
+    def _needed(self) -> set[Path]:
+        wanted = (*self.parts, *(self.top / name for name in self.replaced))
+        return {*self.parts, *(parent for path in wanted for parent in path.parents)}
+
+
+def file_state(status: os.stat_result) -> str:
+    """No program can set the ctime back, so this changes with every write."""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+
+
+def _leave_out(name: str, states: dict[str, str]) -> None:
+    """As in git, a directory goes with its last file."""
+    while not any(other.startswith(f"{name}/") for other in states) and name in states:
+        del states[name]
+        name = os.path.dirname(name)

@@ -83,7 +83,7 @@ def _compressed(bundle: Span) -> tuple[list[str], int]:
 
 
 def _next_bundle(bundle: Span) -> int:
-    """Bundles are aligned, which tells one's start from a magic amid compressed data."""
+    """The next bundle's offset. Magic bytes at an unaligned offset are only compressed data."""
     starts = range(_ALIGNMENT, bundle.size, _ALIGNMENT)
     return next(
         (at for at in starts if bundle.peek(len(PLAIN), at).startswith(MAGICS)), bundle.size

@@ -23,7 +23,7 @@ class Contents:
     bundles: Counter[frozenset[str]] = field(default_factory=Counter)
     """How many bundles hold each set of targets. There is one bundle per source file."""
     unread: Counter[str] = field(default_factory=Counter)
-    """Parts that may hold more, by the reason why they were not read."""
+    """How many members or sections were not read, by reason. They may hold more GPU code."""
 
     @property
     def targets(self) -> dict[str, int]:
@@ -52,7 +52,7 @@ def read_contents(path: Path) -> Contents:
             if file.peek(len(archive.MAGIC)) in (archive.MAGIC, archive.THIN_MAGIC):
                 _read_archive(file, path.parent, contents)
             elif not _read_object(file, contents):
-                raise Damaged("it is no ELF file, archive or offload bundle")
+                raise Damaged("it is not an ELF file, archive or offload bundle")
     except Damaged as error:
         raise UsageError(f"{path}: cannot be read: {error}") from None
     return contents

@@ -1,4 +1,4 @@
-"""The little of ELF that is needed: the header, and a few sections by name.
+"""Reading an ELF file's header, and a few of its sections by name.
 
 A general reader builds an object for each section, and template libraries have millions.
 """
@@ -26,14 +26,14 @@ def code_object_target(file: Span) -> str | None:
         return None
     named = (entry.name for entry in processors().values() if entry.elf == flags & 0xFF)
     name = next(named, f"amdgcn-machine-{flags & 0xFF:#x}")
-    if abi < 2:  # before code object version 4, a feature had no "either"
+    if abi < 2:  # before code object version 4, a feature was always on or off
         return str(without_foreign_features(Target(name, bool(flags & 0x200), bool(flags & 0x100))))
     modes = (None, None, False, True)
     return str(Target(name, modes[flags >> 10 & 3], modes[flags >> 8 & 3]))
 
 
 def sections(file: Span, prefixes: tuple[bytes, ...]) -> Iterator[tuple[str, Span | None]]:
-    """The sections whose names start so. One that takes no room in the file has no span."""
+    """The sections with one of these name prefixes. A NOBITS section has no span."""
     width, encoding = file.unpack("4xBB", 0, "the ELF header")
     if width not in (1, 2) or encoding not in (1, 2):
         raise Damaged("its ELF header states no valid word size and byte order")

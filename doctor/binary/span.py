@@ -27,7 +27,7 @@ class RecordLimit:
 
 
 class Span(NamedTuple):
-    """A stretch of an open file. Nothing is read until it is asked for, and never beyond it."""
+    """A byte range of an open file. It is read on demand, and never past its end."""
 
     descriptor: int
     start: int

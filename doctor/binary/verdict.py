@@ -28,7 +28,7 @@ def inspect_binaries(context: Context, paths: Sequence[Path], devices: Sequence[
 
 
 def _parsed(held: Iterable[str]) -> list[Target]:
-    """An id that we cannot read matches no GPU that we can name."""
+    """An id that cannot be parsed is kept as it is, and so matches no GPU."""
     return [_parse(text) for text in held]
 
 
@@ -44,7 +44,7 @@ def _loadable(contents: Contents, device: Target) -> int:
 
 
 def _verdict(contents: Contents, device: Target) -> str:
-    """Where the device's XNACK mode is open, the answer may rest on it."""
+    """If the device's XNACK mode is unknown, the answer may depend on it."""
     on = _loadable(contents, device._replace(xnack=device.xnack is not False))
     off = _loadable(contents, device._replace(xnack=device.xnack is True))
     if bool(on) != bool(off):

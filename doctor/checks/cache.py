@@ -31,9 +31,9 @@ _NOT_READ = {
 }
 _DATABASES = ("*.ukdb", "*/*.ukdb", "*.udb", "*.udb.txt", "*.ufdb.txt")
 _MOST_DATABASES = 40
-# Prints the first thing that would stop a write below the folder "$1", if there is one.
+# Prints the first reason why a write would fail below the directory "$1", if there is one.
 _FIND_OBSTACLE = """
-[ -d "$path" ] || { printf '%s is not a folder' "$path"; exit; }
+[ -d "$path" ] || { printf '%s is not a directory' "$path"; exit; }
 [ -w "$path" ] && [ -x "$path" ] || { printf '%s is not writable' "$path"; exit; }
 case $(stat -f -c '%a %b' -- "$path") in "0 "[1-9]*) printf '%s is full' "$path"; exit;; esac
 for file in "$1"/[0-9]*.*/ "$1"/*.ukdb "$1"/*/*.ukdb "$1"/*.udb "$1"/*.u*db.txt; do
@@ -53,13 +53,13 @@ def _outcome(faults: list[Finding], all_well: str) -> Outcome:
 
 
 def _severity(context: Context, chosen: bool) -> Severity:
-    """On a machine that only builds, nothing ever writes to the default folders."""
+    """On a machine that only builds, nothing ever writes to the default directories."""
     return run_time_severity(context, "warning" if chosen or visible_gpus(context) else "info")
 
 
 def _move_to_local_disk(store: Store) -> Fix:
     folder = f'"/tmp/miopen-$(id -u)/{store.title.split()[-1]}"'
-    advice = f"Point {store.variable} at a folder of your own on a local disk."
+    advice = f"Point {store.variable} at a directory of your own on a local disk."
     return Fix(advice, (f"mkdir -p {folder}", f"export {store.variable}={folder}"), manual=True)
 
 
@@ -79,7 +79,7 @@ def check_variables(context: Context) -> Outcome:
         for name, real in _NOT_READ.items()
         if environ.get(name)
     ]
-    return _outcome(faults + list(_missing_system_database(context)), "none is set in vain")
+    return _outcome(faults + list(_missing_system_database(context)), "no misnamed variable is set")
 
 
 def _missing_system_database(context: Context) -> Iterator[Finding]:
@@ -87,7 +87,7 @@ def _missing_system_database(context: Context) -> Iterator[Finding]:
     if folder and context.runner.runs_programs and not context.runner.is_dir(folder):
         yield finding(
             "dependency.missing",
-            f"{_SYSTEM_DATABASE} names {folder}, which is no folder, so MIOpen goes without its "
+            f"{_SYSTEM_DATABASE} names {folder}, which is no directory, so MIOpen goes without its "
             "tuning data and precompiled kernels.",
             severity="warning",
             subject=_SYSTEM_DATABASE,
@@ -106,7 +106,7 @@ def check_file_system(context: Context) -> Outcome:
             effect = (
                 "where its locks fail once several machines share it"
                 if store.chosen
-                else "so MIOpen may use the temp folder instead, and lose what it has stored"
+                else "so MIOpen may use the temp directory instead, and lose what it has stored"
             )
             summary = f"MIOpen's {store.title} {store.path} is on {volume.kind}, {effect}."
             faults.append(
@@ -146,7 +146,7 @@ def _foreign_lock_folder(context: Context) -> Iterator[Finding]:
             severity=_severity(context, chosen=False),
             subject="lock folder",
             fix=Fix(
-                "Use a temp folder of your own, or have its owner open it with chmod 1777.",
+                "Use a temp directory of your own, or have its owner open it with chmod 1777.",
                 ('export TMPDIR="$(mktemp -d)"',),
                 manual=True,
             ),

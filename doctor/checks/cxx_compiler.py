@@ -73,10 +73,12 @@ def _use_hip_compiler(context: Context, tools: Toolchain) -> Fix:
         text = "Install ROCm's compiler, and name its clang++ or hipcc in CXX."
         return Fix(text, install(context, "hip-compiler"))
     if tools.origin == "CXX":
-        text = "Use ROCm's compiler, in an empty build folder."
+        text = "Use ROCm's compiler, in an empty build directory."
         return set_variables(text, {"CXX": tools.hip.path})
     chosen = {"CMAKE_CXX_COMPILER": tools.hip.path}
-    return Fix(f"Use ROCm's compiler, in an empty build folder: {options(chosen)}.", defines=chosen)
+    return Fix(
+        f"Use ROCm's compiler, in an empty build directory: {options(chosen)}.", defines=chosen
+    )
 
 
 def check_cmake_accepts(context: Context) -> Outcome:

@@ -1,4 +1,4 @@
-"""Can a program use a GPU here, and does it see the GPU for what it is?"""
+"""Can a program use a GPU here, and does it see the GPU's real target?"""
 
 from collections.abc import Iterator
 
@@ -25,19 +25,19 @@ def check_present(context: Context) -> Outcome:
     if not machine_is_described(context):
         raise Skip("the saved machine has no sys/, so it does not say")
     if gpus := visible_gpus(context):
-        return Outcome(count_by_target(gpus), list(_cut_short(context)))
+        return Outcome(count_by_target(gpus), list(_bad_filter_entries(context)))
     from doctor.gpu.absence import explain_absence
 
     return Outcome(findings=[explain_absence(context)])
 
 
-def _cut_short(context: Context) -> Iterator[Finding]:
+def _bad_filter_entries(context: Context) -> Iterator[Finding]:
     for applied in device_filters(context):
         if applied.bad_entry not in (None, "-1"):
             yield finding(
                 "gpu.absent",
                 f"{applied.variable} ends at {applied.bad_entry!r}, which is none of the "
-                f"{applied.offered} GPUs on offer, so only {len(applied.kept)} can be used.",
+                f"{applied.offered} available GPUs, so only {len(applied.kept)} can be used.",
                 severity="info",
                 subject=applied.variable,
                 fix=Fix(f"List indices from 0 to {applied.offered - 1}, with commas between."),
@@ -54,9 +54,9 @@ def check_runtime(context: Context) -> Outcome:
     environ = context.runner.environ
     if not all(overridden_target(environ[name]) for name in overrides(environ)):
         raise Skip("a malformed override stops the runtime")
-    cause, summary = "runtime.init-failed", "The GPU is within reach, but rocminfo fails."
+    cause, summary = "runtime.init-failed", "The GPU is accessible, but rocminfo fails."
     if report.hung:
-        cause, summary = "gpu.hang", "The GPU is within reach, but rocminfo hangs on it."
+        cause, summary = "gpu.hang", "The GPU is accessible, but rocminfo hangs on it."
     severity = run_time_severity(context)
     evidence = [] if report.hung else [report.failure]
     fault = finding(cause, summary, severity=severity, subject="rocminfo", evidence=evidence)
@@ -70,7 +70,7 @@ def check_override(context: Context) -> Outcome:
         severity = run_time_severity(context, "warning" if visible_gpus(context) else "info")
         effect = "makes MIOpen throw at every kernel launch"
         faults.append(_bad_override(context, _MIOPEN_OVERRIDE, effect, severity))
-    return Outcome("" if faults else "no GPU is passed off as another", faults)
+    return Outcome("" if faults else "no GPU's target is overridden", faults)
 
 
 def _override_faults(context: Context, name: str) -> Iterator[Finding]:

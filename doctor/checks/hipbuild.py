@@ -25,7 +25,7 @@ _DEVICE_LIBS = "HIP_DEVICE_LIB_PATH"
 
 
 def _targets(context: Context) -> Sequence[str]:
-    """With no target at all, a stand-in still tells a broken toolchain from a missing GPU."""
+    """With no target, any will do to tell a broken toolchain from a missing GPU."""
     return tuple(usable_targets(context)) or (ANY_TARGET,)
 
 
@@ -75,7 +75,7 @@ def check_hiprtc(context: Context) -> Outcome:
             return Outcome(findings=[_hiprtc_fault(context, done, library, target)])
     reason = f"hiprtc compiles a kernel for {', '.join(targets)}"
     if not usable_targets(context) and not usable_gpus(context):
-        reason += "; with no GPU it needs the target named, and fails with an empty log without"
+        reason += "; with no GPU it needs the target named, and otherwise fails with an empty log"
     return Outcome(reason)
 
 
@@ -93,7 +93,7 @@ def _hiprtc_in(context: Context, rocm: Install) -> str | None:
 
 
 def _build_helper(context: Context) -> str:
-    """hiprtc can crash its process, and an image may have no Python: so, a small C program."""
+    """Build a C program that calls hiprtc, which may crash. An image may have no Python."""
     tools = toolchain(context)
     source = place_source(context, "hiprtc.c")
     program = str(source.with_suffix(""))
@@ -126,7 +126,7 @@ def _hiprtc_fault(context: Context, done: Completed, library: str, target: str) 
         crashed = done.returncode in (-signal.SIGSEGV, 128 + signal.SIGSEGV)
         verb = "crashes on" if crashed else "cannot compile"
         summary = (
-            f"hiprtc {verb} a trivial kernel for {target}, though the temp folder works "
+            f"hiprtc {verb} a trivial kernel for {target}, though the temp directory works "
             "and the target was named. MIOpen compiles its kernels this way."
         )
         found = _failed(context, done, summary, target)

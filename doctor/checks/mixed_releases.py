@@ -15,23 +15,23 @@ _PREFIXES = "CMAKE_PREFIX_PATH"
 
 def mixed_releases(context: Context, ours: Install, package: Install | None) -> Finding | None:
     """`ours` is the compiler's ROCm, and `package` the one whose `hip` CMake loaded."""
-    strangers = {
+    foreign = {
         role: other
         for role, other in (*_reached(context), ("CMake's package hip", package))
         if other and other.version not in (None, ours.version)
     }
-    if not strangers:
+    if not foreign:
         return None
-    evidence = [f"{role}: HIP {it.version} in {it.root}" for role, it in strangers.items()]
+    evidence = [f"{role}: HIP {it.version} in {it.root}" for role, it in foreign.items()]
     return finding(
         "rocm.mixed-versions",
         f"The compiler belongs to HIP {ours.version} in {ours.root}, "
-        "but other parts come from another ROCm release.",
+        "but other components come from another ROCm release.",
         # Only a foreign CMake package is sure to enter the build.
-        severity="error" if package in strangers.values() else "warning",
-        subject=next(iter(strangers.values())).root,
+        severity="error" if package in foreign.values() else "warning",
+        subject=next(iter(foreign.values())).root,
         evidence=evidence,
-        fix=_keep_to(context, ours, strangers),
+        fix=_keep_to(context, ours, foreign),
     )
 
 
@@ -50,9 +50,9 @@ def _reached(context: Context) -> Iterator[tuple[str, Install | None]]:
     yield "LD_LIBRARY_PATH", first([root_above(context, path) for path in runtimes[:1]])
 
 
-def _keep_to(context: Context, ours: Install, strangers: dict[str, Install]) -> Fix:
+def _keep_to(context: Context, ours: Install, foreign: dict[str, Install]) -> Fix:
     environ = context.runner.environ
-    roots = {other.root for other in strangers.values()} - {"/usr"}
+    roots = {other.root for other in foreign.values()} - {"/usr"}
 
     def is_foreign(folder: str) -> bool:
         real = posixpath.join(context.runner.realpath(folder), "")
@@ -62,13 +62,13 @@ def _keep_to(context: Context, ours: Install, strangers: dict[str, Install]) -> 
     for name in ("ROCM_PATH", "HIP_PATH", "PATH", "LD_LIBRARY_PATH", "CMAKE_PREFIX_PATH"):
         entries = path_list(environ.get(name))
         kept = [entry for entry in entries if not is_foreign(entry)]
-        if name == "PATH" and name in strangers and ours.root != "/usr":
+        if name == "PATH" and name in foreign and ours.root != "/usr":
             kept.insert(0, f"{ours.root}/bin")
         if kept != entries:
             variables[name] = ":".join(kept) or None
     defines = {}
     if any(map(is_foreign, defined := path_list(context.request.defines.get(_PREFIXES), ";"))):
         defines[_PREFIXES] = ";".join([ours.root, *(it for it in defined if not is_foreign(it))])
-    text = f"Take everything from {ours.root}, and configure in an empty build folder"
+    text = f"Take everything from {ours.root}, and configure in an empty build directory"
     text += f" with {options(defines)}." if defines else "."
     return Fix(text, exports(variables), defines=defines, variables=variables)

@@ -19,7 +19,7 @@ _JOBS_VARIABLE = "CMAKE_BUILD_PARALLEL_LEVEL"
 
 
 @dataclass(frozen=True)
-class Budget:
+class Capacity:
     cores: int
     memory: int
     per_job: int
@@ -30,9 +30,9 @@ class Budget:
 
 
 @once
-def budget(context: Context) -> Budget:
+def budget(context: Context) -> Capacity:
     per_job = max(_MEMORY_PER_JOB[name] for name in projects(context))
-    return Budget(available_cores(context.runner), available_memory(context.runner), per_job)
+    return Capacity(available_cores(context.runner), available_memory(context.runner), per_job)
 
 
 def check_memory(context: Context) -> Outcome:
@@ -45,7 +45,7 @@ def check_memory(context: Context) -> Outcome:
     return Outcome(reason, [found] if found else [], facts)
 
 
-def _too_little(room: Budget) -> Finding | None:
+def _too_little(room: Capacity) -> Finding | None:
     if room.memory >= room.per_job:
         return None
     severity: Severity = "error" if room.memory < room.per_job // 2 else "warning"
@@ -57,7 +57,7 @@ def _too_little(room: Budget) -> Finding | None:
     return finding("resources.oom", summary, severity=severity, subject="memory", fix=fix)
 
 
-def _too_many_jobs(context: Context, room: Budget) -> Finding | None:
+def _too_many_jobs(context: Context, room: Capacity) -> Finding | None:
     environ = context.runner.environ
     in_makeflags = re.search(r"-j *(\d+)", environ.get("MAKEFLAGS", ""))
     variable, asked = _JOBS_VARIABLE, environ.get(_JOBS_VARIABLE, "")
@@ -66,7 +66,7 @@ def _too_many_jobs(context: Context, room: Budget) -> Finding | None:
     jobs = int(asked) if asked.isdecimal() else room.cores + 2
     if jobs * room.per_job <= room.memory or jobs <= room.jobs:
         return None
-    who = f"{variable} asks for" if asked else "Left alone, ninja starts"
+    who = f"{variable} asks for" if asked else "By default, ninja starts"
     summary = f"{who} {jobs} jobs, but {size(room.memory)} of memory is safe for {room.jobs}."
     text = f"Build with -j {room.jobs}."
     value = str(room.jobs) if variable == _JOBS_VARIABLE else f"-j{room.jobs}"
@@ -77,7 +77,7 @@ def _too_many_jobs(context: Context, room: Budget) -> Finding | None:
 
 def check_disk(context: Context) -> Outcome:
     folder = context.request.build_dir or context.request.source or Path.cwd()
-    # The build folder is on the host, whichever environment builds in it.
+    # The build directory is on the host, whichever environment builds in it.
     free = free_bytes(HostRunner(), str(folder))
     if free is None:
         raise Skip(f"the free space in {folder} is unknown")
@@ -86,8 +86,8 @@ def check_disk(context: Context) -> Outcome:
         return Outcome(f"{size(free)} free")
     known = context.request.build_dir or context.request.source
     severity: Severity = "info" if not known else "error" if free < wanted // 8 else "warning"
-    summary = f"{folder} has {size(free)} free, and a build there wants {size(wanted)} or more."
-    fix = Fix("Free some space, or put the build folder on a larger disk (--build-dir).")
+    summary = f"{folder} has {size(free)} free, and a build there needs {size(wanted)} or more."
+    fix = Fix("Free some space, or put the build directory on a larger disk (--build-dir).")
     found = finding("resources.disk-full", summary, severity=severity, subject=str(folder), fix=fix)
     return Outcome(findings=[found])
 

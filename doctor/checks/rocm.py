@@ -49,7 +49,7 @@ def _not_installed(context: Context, lack: str) -> Finding:
     if not present:
         summary = "ROCm is not in ROCM_PATH, on PATH, under /opt or among the distro's packages."
     elif present[0].root.endswith("_rocm_sdk_core"):
-        summary = f"AMD's ROCm wheels are installed, but their development part is not: {lack}."
+        summary = f"AMD's ROCm wheels are installed, but the development wheel is not: {lack}."
         commands = ("rocm-sdk init", 'export ROCM_PATH="$(rocm-sdk path --root)"')
         text = "Install the wheel rocm[libraries,devel] from AMD's index, and unpack it."
         fix = Fix(text, commands, manual=True)
@@ -71,7 +71,7 @@ def _hip_tools(context: Context) -> tuple[Toolchain, Compiler]:
 
 
 def check_variables(context: Context) -> Outcome:
-    """clang trusts these variables outright, and looks nowhere else when one is stale."""
+    """clang uses these variables unchecked, and looks nowhere else when one is stale."""
     tools, hip = _hip_tools(context)
     environ = context.runner.environ
     named = [name for name in _CLANG_READS if environ.get(name)]
@@ -86,7 +86,7 @@ def check_variables(context: Context) -> Outcome:
         if harmful and not interrogate(context, hip.path, tools.flags, others).is_complete:
             findings.append(_misleading_variable(name, environ[name], hip))
         elif not context.runner.is_dir(environ[name]):
-            summary = f"{name}={environ[name]} is not a folder, and build scripts may trust it."
+            summary = f"{name}={environ[name]} is not a directory, and build scripts may trust it."
             fix = set_variables(f"Unset {name}.", {name: None})
             findings.append(
                 finding("rocm.not-found", summary, severity="warning", subject=name, fix=fix)
@@ -98,8 +98,8 @@ def _misleading_variable(name: str, value: str, hip: Compiler) -> Finding:
     lost_hip = hip.hip_complaint is not None and name != "HIP_DEVICE_LIB_PATH"
     return finding(
         "rocm.not-found" if lost_hip else "rocm.device-libs",
-        f"{name}={value} sends clang to a folder without "
-        f"{'HIP' if lost_hip else 'the device libraries'}. Left alone, clang finds them.",
+        f"{name}={value} sends clang to a directory without "
+        f"{'HIP' if lost_hip else 'the device libraries'}. Without the variable, clang finds them.",
         subject=name,
         evidence=[hip.hip_complaint or hip.device_libs_complaint or ""],
         fix=set_variables(f"Unset {name}.", {name: None}),
@@ -151,8 +151,8 @@ def check_device_libs(context: Context) -> Outcome:
 
 def _point_at_bitcode(context: Context, tools: Toolchain) -> Fix | None:
     root = glob.escape(tools.rocm_root or "/usr")
-    for path in context.runner.glob(*(f"{root}/{place}/bitcode/ockl.bc" for place in _BITCODE)):
-        # Bitcode in another clang's resource folder may be too new for this one to read.
+    for path in context.runner.glob(*(f"{root}/{folder}/bitcode/ockl.bc" for folder in _BITCODE)):
+        # Bitcode in another clang's resource directory may be too new for this one to read.
         version = version_of(path.partition("/clang/")[2]).major
         if version in (0, tools.clang_major):
             variables = {"HIP_DEVICE_LIB_PATH": posixpath.dirname(path)}

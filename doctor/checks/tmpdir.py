@@ -1,4 +1,4 @@
-"""The temp folder, resolved as clang, comgr and std::filesystem resolve it.
+"""The temp directory, resolved as clang, comgr and std::filesystem resolve it.
 
 All three take the first of four variables that is set, and none falls back to /tmp if that
 one is bad. Python and g++ do fall back, which is why the fault hides.
@@ -18,7 +18,7 @@ from envs.runners.limits import NEAREST_EXISTING, free_bytes, size
 _LOW_SPACE = 32 << 20
 _TRY_WRITING = """
 [ -e "$1" ] || { echo "does not exist"; exit; }
-[ -d "$1" ] || { echo "is a file, not a folder"; exit; }
+[ -d "$1" ] || { echo "is a file, not a directory"; exit; }
 d=$(mktemp -d "$1/rocm-doctor-XXXXXX") || exit
 dd if=/dev/zero of="$d/probe" bs=65536 count=16 status=none
 status=$?; rm -rf "$d"; exit $status
@@ -32,7 +32,7 @@ def check_temp_folder(context: Context) -> Outcome:
     folder = runner.environ[variable] if variable else "/tmp"
     facts = {"tmpdir": {"path": folder, "variable": variable}}
     found = _fault(context, variable, folder)
-    return Outcome("" if found else f"{folder} takes files", [found] if found else [], facts)
+    return Outcome("" if found else f"{folder} is writable", [found] if found else [], facts)
 
 
 def _fault(context: Context, variable: str | None, folder: str) -> Finding | None:
@@ -43,14 +43,14 @@ def _fault(context: Context, variable: str | None, folder: str) -> Finding | Non
         return finding(
             "tmpdir.unusable",
             f"{variable} is set but empty. std::filesystem::temp_directory_path throws on that, "
-            "so MIOpen fails when it runs, and clang drops its files in the current folder.",
+            "so MIOpen fails when it runs, and clang drops its files in the current directory.",
             severity="error" if "miopen" in projects(context) else "warning",
             subject=subject,
             fix=_use_another(runner, folder),
         )
     flaw, complaint = _try_writing(runner, folder)
     if "No space" in complaint or "quota" in complaint:
-        summary = f"The temp folder {name} is full. clang and hiprtc stop when a write fails."
+        summary = f"The temp directory {name} is full. clang and hiprtc stop when a write fails."
         fix = _use_another(runner, folder, "Free some space there, or set")
         return finding(
             "resources.disk-full", summary, subject=subject, evidence=[complaint], fix=fix
@@ -58,7 +58,7 @@ def _fault(context: Context, variable: str | None, folder: str) -> Finding | Non
     if flaw:
         return finding(
             "tmpdir.unusable",
-            f"The temp folder {name} {flaw}. clang cannot compile HIP without it, "
+            f"The temp directory {name} {flaw}. clang cannot compile HIP without it, "
             "and hiprtc fails with an empty log.",
             subject=subject,
             evidence=[complaint],
@@ -66,7 +66,7 @@ def _fault(context: Context, variable: str | None, folder: str) -> Finding | Non
         )
     if (free := free_bytes(runner, folder)) is not None and free < _LOW_SPACE:
         summary = (
-            f"The temp folder {name} has only {size(free)} free, too little for large kernels."
+            f"The temp directory {name} has only {size(free)} free, too little for large kernels."
         )
         fix = _use_another(runner, folder, "Free some space there, or set")
         return finding("resources.disk-full", summary, severity="warning", subject=subject, fix=fix)
@@ -74,9 +74,9 @@ def _fault(context: Context, variable: str | None, folder: str) -> Finding | Non
 
 
 def _try_writing(runner: Runner, folder: str) -> tuple[str, str]:
-    """What is wrong with the folder, and the system's own words for it. Both empty: nothing."""
+    """What is wrong with the directory, and the system's error message. Both empty if it works."""
     if not folder.startswith("/"):
-        return "is a relative path, which names another place in each build step", ""
+        return "is a relative path, which means another directory in each build step", ""
     done = runner.shell(_TRY_WRITING, folder)
     if done.timed_out:
         return "does not answer, like a lost network mount", ""
@@ -86,20 +86,20 @@ def _try_writing(runner: Runner, folder: str) -> tuple[str, str]:
 
 
 def _create(runner: Runner, variable: str | None, folder: str, flaw: str) -> Fix | None:
-    """Only on the host: a folder made in a sandbox may not outlive it."""
+    """Only on the host: a directory made in a sandbox disappears with it."""
     if flaw != "does not exist" or not runner.is_host or not runner.shell(_CAN_CREATE, folder).ok:
         return None
     if variable is None:
         return Fix("Create /tmp, open to all users.", ("mkdir -m 1777 /tmp",))
-    return Fix(f"Create the folder, or unset {variable}.", (f"mkdir -p {shlex.quote(folder)}",))
+    return Fix(f"Create the directory, or unset {variable}.", (f"mkdir -p {shlex.quote(folder)}",))
 
 
 def _use_another(runner: Runner, bad: str, lead: str = "Set") -> Fix:
     for folder in ("/tmp", "/var/tmp", "/dev/shm", runner.environ.get("HOME", "")):
         roomy = folder != bad and (free_bytes(runner, folder) or 0) >= _LOW_SPACE
         if roomy and _try_writing(runner, folder) == ("", ""):
-            return set_variables(f"{lead} TMPDIR to a folder that works.", {"TMPDIR": folder})
-    return Fix(f"{lead} TMPDIR to a folder that exists, is writable and has room.")
+            return set_variables(f"{lead} TMPDIR to a directory that works.", {"TMPDIR": folder})
+    return Fix(f"{lead} TMPDIR to a directory that exists, is writable and has room.")
 
 
 CHECKS = (Check("tmpdir.usable", check_temp_folder),)

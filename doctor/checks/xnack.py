@@ -30,7 +30,7 @@ def check_mode(context: Context) -> Outcome:
     state, value = xnack(context), context.runner.environ.get(VARIABLE)
     faults = []
     if value == "1" and state.obstacle:
-        summary = f"{VARIABLE}=1 is refused in silence: {state.reason}."
+        summary = f"{VARIABLE}=1 is silently refused: {state.reason}."
         severity, fix = run_time_severity(context), Fix(_REMEDIES[state.obstacle])
         faults.append(finding("xnack.disabled", summary, severity=severity, fix=fix))
     elif value and value not in ("0", "1"):

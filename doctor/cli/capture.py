@@ -17,7 +17,7 @@ rocm-doctor capture in-image --image rocm/dev-ubuntu-24.04:7.2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", type=Path, metavar="DIR", help="a new or empty folder")
+    parser.add_argument("folder", type=Path, metavar="DIR", help="a new or empty directory")
     add_place_options(parser)
 
 

@@ -1,4 +1,4 @@
-"""Opening `--env`, `--image` and `--rootfs`, with the folders and variables that they need."""
+"""Opening `--env`, `--image` and `--rootfs`, with the directories and variables that they need."""
 
 import argparse
 import os
@@ -32,7 +32,7 @@ def open_isolated(args: argparse.Namespace, changes: Variables, *, writable: boo
     project = getattr(args, "project", None)
     for folder in (*args.mount, *filter(None, [args.rootfs])):
         if not folder.is_dir():
-            raise UsageError(f"{folder} is not a folder")
+            raise UsageError(f"{folder} is not a directory")
     folders = [build_dir] if build_dir and build_dir.is_dir() else []
     if source:
         location = locate(source.resolve(), project)
@@ -64,16 +64,16 @@ def open_isolated(args: argparse.Namespace, changes: Variables, *, writable: boo
 
 
 def _temp_folder(changes: Variables) -> list[Mount]:
-    """A TMPDIR of this machine's goes along, as a batch job's scratch space would."""
+    """Mount the host's TMPDIR, which is often a batch job's scratch space."""
     folder = Path(changes.get("TMPDIR", os.environ.get("TMPDIR")) or "")
     own = folder.is_absolute() and len(folder.parts) > 2 and not folder.is_relative_to("/usr")
     return [Mount(folder, writable=True)] if own and folder.is_dir() else []
 
 
 def _inherited(rootfs: Path | None, mounts: list[Mount]) -> dict[str, str]:
-    """The caller's build variables, but for those that name a place only this machine has."""
+    """The caller's build variables, except those with a path that only the host has."""
 
-    def stays_behind(path: str) -> bool:
+    def is_host_only(path: str) -> bool:
         if not os.path.isabs(path) or not os.path.exists(path):
             return False
         mounted = any(Path(path).is_relative_to(mount.path) for mount in mounts)
@@ -83,5 +83,5 @@ def _inherited(rootfs: Path | None, mounts: list[Mount]) -> dict[str, str]:
         name: value
         for name, value in os.environ.items()
         if name in _BUILD_VARIABLES or name.startswith(_RUNTIME_PREFIXES)
-        if not any(map(stays_behind, value.split(":")))
+        if not any(map(is_host_only, value.split(":")))
     }

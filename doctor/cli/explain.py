@@ -1,4 +1,4 @@
-"""Say what a cause means and how it is usually mended. With no id, list them all."""
+"""Say what a cause means and how it is usually fixed. With no id, list them all."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Print the one plan that mends all findings. With --apply: ask, run it, and check again."""
+"""Print the one plan that fixes all findings. With --apply: ask, run it, and check again."""
 
 import argparse
 import json
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.apply and (args.image or args.sysroot or args.env not in (None, "host")):
         raise UsageError(
-            "--apply mends this machine or a --rootfs. For an image or an environment, "
+            "--apply changes only this machine or a --rootfs. For an image or an environment, "
             "put the plan's commands in its definition."
         )
     request = request_from(args)
@@ -99,7 +99,7 @@ def _run_all(args: argparse.Namespace, commands: tuple[str, ...]) -> None:
 def _describe(plan: Plan, report: Report) -> Iterator[Line]:
     faults = [found for found in report.findings if found.severity != "info"]
     if not faults:
-        yield from prose("Nothing to mend.", style="bold green")
+        yield from prose("Nothing to fix.", style="bold green")
     for found in faults:
         if found not in plan.by_hand:
             yield from prose(f"{found.id}: {found.summary}", label="- ")
@@ -119,7 +119,7 @@ def _commands(commands: tuple[str, ...]) -> Iterator[Line]:
 
 
 def _settings(plan: Plan, lead: str = "") -> Iterator[Line]:
-    """No program can set these for its caller."""
+    """The variables and options that the user has to set, since we cannot."""
     steps = (
         ("set in your shell:", exports(plan.variables)),
         ("add to the cmake command:", [options(plan.defines)] if plan.defines else []),

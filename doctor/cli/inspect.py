@@ -33,8 +33,8 @@ _VERDICTS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("binaries", type=Path, nargs="+", metavar="BINARY")
     instead = parser.add_mutually_exclusive_group().add_argument
-    instead("--gpu-targets", default="", metavar="LIST", help="judge it for these GPUs instead")
-    instead("--sysroot", type=Path, metavar="DIR", help="judge it for a saved machine instead")
+    instead("--gpu-targets", default="", metavar="LIST", help="check it for these GPUs instead")
+    instead("--sysroot", type=Path, metavar="DIR", help="check it for a saved machine instead")
     add_format(parser)
 
 
@@ -69,6 +69,6 @@ def _binary_lines(binary: Mapping[str, Any]) -> Iterator[Line]:
         words, style = _VERDICTS.get(verdict, (f"Loads only {verdict} on", "yellow"))
         yield from prose(f"{words} {device}.", indent=2, style=style)
     if binary["targets"] and not binary["loads"]:
-        yield from prose("No GPU here to judge it by. Name one with --gpu-targets.", indent=2)
+        yield from prose("No GPU here to check it against. Name one with --gpu-targets.", indent=2)
     elif not binary["targets"] and not binary["unread"]:
         yield from prose("No GPU code.", indent=2)

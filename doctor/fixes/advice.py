@@ -40,7 +40,7 @@ def install(context: Context, *needs: str, **values: str) -> tuple[str, ...]:
     elif rocm and rocm.version:
         if rocm.root.startswith("/opt/rocm") and "amd" in load_profile(found.profile or "common"):
             values = _amd_release(context, rocm) | values
-        else:  # a package of another release would leave a mix, which is worse than the gap
+        else:  # a package of another release would mix releases, which is worse
             needs = tuple(need for need in needs if need not in amd.release_bound_needs())
     commands = install_commands(found, needs, values, sudo=bool(sudo(context)))
     return after_repair(context, commands)
@@ -76,7 +76,7 @@ def fitted(context: Context, commands: Sequence[str]) -> tuple[str, ...]:
 
 @once
 def _apt_is_stuck(context: Context) -> bool:
-    """After a forced removal, apt installs nothing until the hole is filled."""
+    """After a forced removal, apt installs nothing until the dependencies are repaired."""
     if not context.runner.runs_programs:
         return False
     # Without the package lists, apt reads only what is installed, and answers at once.

@@ -1,4 +1,4 @@
-"""Why no GPU can be used. Each link of the chain, from the slot to the process, has its own fix."""
+"""Why no GPU can be used. Hardware, driver, container and permissions each have their fix."""
 
 import posixpath
 import re
@@ -61,7 +61,7 @@ def _absent(
 
 
 def _as_rocminfo_says(context: Context, failure: str) -> Finding:
-    """All that a machine saved as nothing but rocminfo's output can tell."""
+    """The finding for a saved machine that consists only of rocminfo's output."""
     if "No such file" in failure:
         return _not_passed(context, files.KFD)
     if files.KFD in failure:
@@ -172,7 +172,7 @@ def _wsl(context: Context) -> Finding:
 
 
 def amd_cards(runner: Runner) -> list[str]:
-    """The sysfs folder of each AMD GPU on the PCI bus, whatever driver it has."""
+    """The sysfs directory of each AMD GPU on the PCI bus, whatever driver it has."""
     vendors = files.read_files(runner, files.PCI_VENDORS)
     folders = [posixpath.dirname(p) for p, text in vendors.items() if files.number(text) == AMD]
     classes = (

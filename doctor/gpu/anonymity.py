@@ -1,4 +1,4 @@
-"""Taking out of a machine's description whatever says whose it is."""
+"""Removing user names, host names and serial numbers from a machine's description."""
 
 import contextlib
 import os
@@ -10,7 +10,7 @@ from envs.support.redaction import safe
 
 
 class Anonymiser:
-    """Equal identifiers get equal stand-ins, so that a variable still names the same GPU."""
+    """Equal identifiers get equal substitutes, so that a variable still names the same GPU."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
         users = [environ.get(name, "") for name in ("USER", "LOGNAME", "SUDO_USER")]
@@ -25,7 +25,7 @@ class Anonymiser:
         self._serials: dict[str, int] = {}
 
     def text(self, text: str) -> str:
-        """Free text, less secrets, user and host names and GPU serial numbers."""
+        """The text without secrets, user and host names and GPU serial numbers."""
         text = re.sub(r"(/home|/Users)/[^/:\s]+", r"\1/user", self.uuids(safe(text)))
         for name in sorted(filter(None, self._names), key=len, reverse=True):
             whole = rf"(?i)(?<![a-z0-9]){re.escape(name)}(?![a-z0-9])"

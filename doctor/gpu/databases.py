@@ -12,7 +12,7 @@ _SECONDS_EACH = 0.5
 
 
 def damage(runner: Runner, path: str) -> str | None:
-    """What is wrong with the file. None if it is sound, unreadable or being written."""
+    """What is wrong with the file. None if it is intact, unreadable or being written."""
     try:
         if path.endswith(".txt"):
             return "it holds zero bytes" if b"\0" in runner.read_bytes(path) else None
@@ -21,12 +21,12 @@ def damage(runner: Runner, path: str) -> str | None:
             return "it is not an SQLite database" if head else None
         if runner.exists(f"{path}-journal") or runner.exists(f"{path}-wal"):
             return None
-        return _ask_sqlite(local) if (local := _within_reach(runner, path)) else None
+        return _ask_sqlite(local) if (local := _on_host(runner, path)) else None
     except (OSError, ImportError):  # Python can be built without sqlite3
         return None
 
 
-def _within_reach(runner: Runner, path: str) -> Path | None:
+def _on_host(runner: Runner, path: str) -> Path | None:
     if runner.is_host:
         return Path(path).absolute()
     if len(content := runner.read_bytes(path, _LARGEST_COPY)) == _LARGEST_COPY:

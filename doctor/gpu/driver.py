@@ -14,11 +14,11 @@ SVM, DEVICE_PRIVATE = "CONFIG_HSA_AMD_SVM", "CONFIG_DEVICE_PRIVATE"
 class Driver(NamedTuple):
     loaded: bool
     version: str | None
-    """Only AMD's own build states one; the kernel's does not."""
+    """Only AMD's own amdgpu-dkms states a version. The in-kernel driver does not."""
     kernel: str | None
     arguments: tuple[str, ...]
     parameters: dict[str, int]
-    """Those in force, as far as the machine says."""
+    """The module parameters in effect, as far as they can be read."""
 
 
 @once
@@ -48,7 +48,7 @@ def driver(context: Context) -> Driver:
 
 @once
 def kernel_options(context: Context) -> dict[str, bool] | None:
-    """The two build options of the running kernel that XNACK rests on, if its config is there."""
+    """The two kernel build options that XNACK needs. None if the config cannot be read."""
     text = _kernel_config(context.runner, driver(context).kernel)
     if not text or "CONFIG_" not in text:
         return None

@@ -37,7 +37,7 @@ done; done
 
 def read_files(runner: Runner, *patterns: str) -> dict[str, str | None]:
     """The text of each small file that matches, or None where reading it is denied."""
-    if type(runner).read_bytes is Runner.read_bytes:  # each read would be a trip into a container
+    if type(runner).read_bytes is Runner.read_bytes:  # each read would start a process
         fields = iter(runner.shell(_READ_ALL, *patterns).stdout.split("\0"))
         triples = zip(fields, fields, fields, strict=False)
         return {path: text.strip() if state == "read" else None for path, state, text in triples}
@@ -53,7 +53,7 @@ def read_files(runner: Runner, *patterns: str) -> dict[str, str | None]:
 
 
 def closed_files(runner: Runner, paths: list[str]) -> list[str]:
-    """Those that the user may not both read and write."""
+    """The paths that the user may not both read and write."""
     if runner.is_host or not runner.runs_programs or not paths:
         return [path for path in paths if not runner.can_read_and_write(path)]
     script = 'for file do [ -r "$file" ] && [ -w "$file" ] || printf "%s\\0" "$file"; done'

@@ -61,7 +61,7 @@ def _target(values: dict[str, int]) -> str:
 
 
 def _with_visible_vram(runner: Runner, gpus: list[Gpu]) -> list[Gpu]:
-    """Where the memory banks leave the BAR open, compare visible VRAM with all VRAM."""
+    """If the memory banks do not show the BAR size, compare visible VRAM with all VRAM."""
     if all(gpu.denied or gpu.large_bar is not None for gpu in gpus):
         return gpus
     sizes = {

@@ -45,7 +45,7 @@ def _mode_fix(context: Context, target: Target) -> Fix:
     outcome = predict(context, value)
     already_asked = context.runner.environ.get(VARIABLE) == value
     if outcome.obstacle and target.xnack:
-        return Fix(f"XNACK cannot be turned on here: {outcome.reason}. Mend that, or {rebuild}.")
+        return Fix(f"XNACK cannot be turned on here: {outcome.reason}. Fix that, or {rebuild}.")
     if already_asked:
         return Fix(f"{VARIABLE}={value} has no effect here, so {rebuild}.")
     return set_variables(f"Run with {VARIABLE}={value}, or {rebuild}.", {VARIABLE: value})

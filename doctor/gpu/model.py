@@ -1,4 +1,4 @@
-"""One GPU node, and how much a fault of a running GPU weighs."""
+"""One GPU, and the severity of faults that only matter when programs run on it."""
 
 from typing import NamedTuple
 

@@ -25,14 +25,14 @@ class Rocminfo(NamedTuple):
 
 @once
 def rocminfo(context: Context) -> Rocminfo | None:
-    """Its saved output, or a run if it is installed and there is a device for it to open."""
+    """Its output, saved or fresh. It is run only if there is a GPU device for it to open."""
     runner = context.runner
     if not runner.runs_programs:
         saved = runner.read_text(ROCMINFO)
         return parse_rocminfo(saved) if saved else None
     if not runner.glob(files.KFD, files.DXG) or not (program := _find_program(runner)):
         return None
-    # On a hung GPU it cannot even be killed, so the wait for it must be one that can be given up.
+    # On a hung GPU it cannot even be killed, so it runs in a thread that can be abandoned.
     answers = [Rocminfo("", failure="rocminfo gives no answer", hung=True)]
     asking = threading.Thread(target=lambda: answers.append(_run(runner, program)), daemon=True)
     asking.start()
@@ -40,7 +40,7 @@ def rocminfo(context: Context) -> Rocminfo | None:
     return answers[-1]
 
 
-def ran_with_todays(context: Context, variable: str) -> bool:
+def ran_with_current(context: Context, variable: str) -> bool:
     """False if its output was saved under another value of the variable than the one set now."""
     runner = context.runner
     then = runner.saved_variables if isinstance(runner, SysrootRunner) else runner.environ

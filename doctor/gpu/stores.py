@@ -25,7 +25,7 @@ class Store(NamedTuple):
     variable: str
     path: str
     chosen: bool
-    """The variable names it, so MIOpen uses it whatever it is like."""
+    """The user set the variable, so MIOpen uses this path even on a network file system."""
 
 
 class Volume(NamedTuple):

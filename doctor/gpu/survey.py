@@ -7,7 +7,7 @@ from typing import NamedTuple
 from doctor.core.check import Context, once
 from doctor.gpu import files, kfd
 from doctor.gpu.model import Gpu
-from doctor.gpu.rocminfo import ran_with_todays, rocminfo
+from doctor.gpu.rocminfo import ran_with_current, rocminfo
 from doctor.gpu.variables import ROCR_FILTER, Filter, filters, overridden_target, override_for
 from doctor.targets.ids import is_processor
 
@@ -24,7 +24,7 @@ class Devices(NamedTuple):
 
 @once
 def all_gpus(context: Context) -> tuple[Gpu, ...]:
-    """The driver's list, which no variable bends, filled in from rocminfo."""
+    """The GPUs that the driver lists, whatever variables are set, with rocminfo's names."""
     listed = kfd.read_gpus(context.runner)
     report = rocminfo(context)
     agents = report.gpus if report else ()
@@ -51,7 +51,7 @@ def devices(context: Context) -> Devices | None:
 
 
 def device_files(gpu: Gpu) -> tuple[str, ...]:
-    """What a process must open to use it. Nothing for one that only rocminfo has shown."""
+    """The files that a process must open to use the GPU. Empty if only rocminfo listed it."""
     return (files.KFD, f"/dev/dri/renderD{gpu.render_minor}") if gpu.render_minor else ()
 
 
@@ -68,8 +68,8 @@ def device_filters(context: Context) -> list[Filter]:
     gpus = accessible_gpus(context)
     environ = dict(context.runner.environ)
     report = rocminfo(context)
-    if report and gpus == report.gpus and ran_with_todays(context, ROCR_FILTER):
-        environ.pop(ROCR_FILTER, None)  # this list has been through it already
+    if report and gpus == report.gpus and ran_with_current(context, ROCR_FILTER):
+        environ.pop(ROCR_FILTER, None)  # rocminfo has already applied it
     return filters(environ, gpus)
 
 

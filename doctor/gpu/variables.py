@@ -1,4 +1,4 @@
-"""The variables that hide GPUs from a process, or pass one off as another."""
+"""The variables that hide GPUs from a process, or override a GPU's target."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -18,7 +18,7 @@ class Filter(NamedTuple):
     offered: int
     kept: tuple[Gpu, ...]
     bad_entry: str | None
-    """It names no GPU, so it ends the list."""
+    """The first entry that names no GPU. The runtime ignores it and all that follow."""
 
 
 def filters(environ: Mapping[str, str], gpus: Sequence[Gpu]) -> list[Filter]:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from doctor.core.check import Context, once
 from doctor.gpu.driver import DEVICE_PRIVATE, SVM, driver, kernel_options
 from doctor.gpu.model import Gpu
-from doctor.gpu.rocminfo import ran_with_todays, rocminfo
+from doctor.gpu.rocminfo import ran_with_current, rocminfo
 from doctor.gpu.survey import all_gpus, usable_gpus
 from doctor.targets.ids import Target, without_foreign_features
 from doctor.targets.table import processor
@@ -18,7 +18,7 @@ class Xnack(NamedTuple):
     on: bool | None
     reason: str
     obstacle: Obstacle | None = None
-    """What refused a request for it."""
+    """What keeps XNACK off although it is asked for."""
 
     @property
     def mode(self) -> str:
@@ -30,7 +30,7 @@ def xnack(context: Context) -> Xnack:
     asked = context.runner.environ.get(VARIABLE)
     expected = predict(context, asked)
     report = rocminfo(context)
-    observed = report.xnack if report and ran_with_todays(context, VARIABLE) else None
+    observed = report.xnack if report and ran_with_current(context, VARIABLE) else None
     if observed is None:
         return expected
     if observed == expected.on:
@@ -52,17 +52,17 @@ def predict(context: Context, asked: str | None) -> Xnack:
         return Xnack(False, f"{VARIABLE}=0 turns it off")
     if refusal := _refusal(context, gpus):
         return refusal
-    if strangers := _names([gpu for gpu in gpus if _grant(gpu) == "unknown"]):
-        return Xnack(None, f"how the driver treats {strangers} is not known")
+    if unknown_gpus := _names([gpu for gpu in gpus if _xnack_policy(gpu) == "unknown"]):
+        return Xnack(None, f"how the driver treats {unknown_gpus} is not known")
     return _on_request(context) if asked == "1" else _by_default(context, gpus)
 
 
 def _deciding_gpus(context: Context) -> list[Gpu]:
     """One mode covers every GPU that the device cgroup allows, hidden by a variable or not."""
-    return [gpu for gpu in all_gpus(context) if not gpu.denied and _grant(gpu) != "no-say"]
+    return [gpu for gpu in all_gpus(context) if not gpu.denied and _xnack_policy(gpu) != "no-say"]
 
 
-def _grant(gpu: Gpu) -> str:
+def _xnack_policy(gpu: Gpu) -> str:
     entry = processor(gpu.target)
     return entry.xnack if entry else "unknown"
 
@@ -72,14 +72,14 @@ def _names(gpus: list[Gpu]) -> str:
 
 
 def _refusal(context: Context, gpus: list[Gpu]) -> Xnack | None:
-    """What keeps it off whatever is asked and whatever amdgpu.noretry says."""
-    incapable = [gpu for gpu in gpus if _grant(gpu) == "never"]
+    """The reason why XNACK is off regardless of HSA_XNACK and amdgpu.noretry, if any."""
+    incapable = [gpu for gpu in gpus if _xnack_policy(gpu) == "never"]
     if len(incapable) == len(gpus):
         return Xnack(False, f"{_names(incapable)} cannot run with XNACK", "gpu")
     if incapable:
         reason = f"{_names(incapable)} cannot run with XNACK, which turns it off for every GPU"
         return Xnack(False, reason, "mixed")
-    # AMD's own driver build brings the code with it, and needs only the kernel's hook.
+    # amdgpu-dkms has its own SVM code, and needs only DEVICE_PRIVATE from the kernel.
     option = DEVICE_PRIVATE if driver(context).version else SVM
     if (options := kernel_options(context)) and not options[option]:
         return Xnack(False, f"the kernel was built without {option}", "kernel")
@@ -89,12 +89,14 @@ def _refusal(context: Context, gpus: list[Gpu]) -> Xnack | None:
 
 
 def _retries(gpu: Gpu, noretry: int | None) -> bool:
-    return noretry == 0 or (noretry in (None, -1) and _grant(gpu) == "default")
+    return noretry == 0 or (noretry in (None, -1) and _xnack_policy(gpu) == "default")
 
 
 def _needing_noretry(context: Context) -> list[Gpu]:
     noretry = driver(context).parameters.get("noretry")
-    fixed_at_boot = (gpu for gpu in _deciding_gpus(context) if _grant(gpu) in ("opt-in", "default"))
+    fixed_at_boot = (
+        gpu for gpu in _deciding_gpus(context) if _xnack_policy(gpu) in ("opt-in", "default")
+    )
     return [gpu for gpu in fixed_at_boot if not _retries(gpu, noretry)]
 
 

@@ -1,6 +1,6 @@
 """Saving what the GPU checks read, so that `--sysroot` gives the same answers elsewhere.
 
-Only what is listed here is saved, and of files that can name people or hosts, only some lines.
+Only the files listed here are saved. Those that can name people or hosts are filtered.
 """
 
 import json
@@ -32,9 +32,9 @@ Saved = Iterator[tuple[str, str | None]]
 
 
 def capture(context: Context, folder: Path) -> int:
-    """Write the capture into a new or empty folder, and return the number of files."""
+    """Write the capture into a new or empty directory, and return the number of files."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise UsageError(f"{folder} already exists and is not an empty folder. Name a new one.")
+        raise UsageError(f"{folder} already exists and is not an empty directory. Name a new one.")
     hide = Anonymiser(context.runner.environ)
     saved = dict(_gpus(context, hide))
     for part in (_kernel(context, hide), _devices(context), _system(context, hide)):
@@ -45,10 +45,10 @@ def capture(context: Context, folder: Path) -> int:
         "variables": _variables(context, hide),
         "denied": [path for path, text in saved.items() if text is None],
     }
-    # Without its manifest, a capture that was cut short would still look whole.
+    # An empty manifest comes first, so that an interrupted capture is refused as invalid.
     for path, text in {MANIFEST: "", **saved}.items():
         _write(folder / path.lstrip("/"), text)
-    for top in ("sys", *(["dev"] if devices(context) else [])):  # empty, they mean "none"
+    for top in ("sys", *(["dev"] if devices(context) else [])):  # if empty, they mean no GPU
         (folder / top).mkdir(exist_ok=True)
     _write(folder / MANIFEST.lstrip("/"), json.dumps(manifest, indent=2))
     return len(saved) + 1
@@ -72,7 +72,7 @@ def _gpus(context: Context, hide: Anonymiser) -> Saved:
         yield f"{card}/class", runner.read_text(f"{card}/class")
         yield f"{card}/uevent", _lines(r"^(?:DRIVER|PCI_ID)=.*", runner.read_text(f"{card}/uevent"))
     if report := rocminfo(context):
-        # Only its complaints, above the report proper, name the user.
+        # Only the warnings above the report can name the user.
         preamble, mark, rest = report.text.partition("=====")
         yield ROCMINFO, hide.text(preamble) + mark + hide.uuids(rest)
 

@@ -52,7 +52,7 @@ def differences(a: Report, b: Report) -> list[Difference]:
 
 
 def _entries(report: Report) -> dict[tuple[str, str], str]:
-    """Everything worth comparing. Timings and the wording of a check's reason are not."""
+    """What to compare. Timings and the wording of a check's reason are left out."""
     entries = {("fact", name): text for name, text in _flatten(report.facts, "") if text}
     for found in report.findings:
         key = ("finding", f"{found.id} ({found.subject})" if found.subject else found.id)

@@ -16,7 +16,7 @@ _PROCESSOR = (
 
 
 class Target(NamedTuple):
-    """A feature that is None is not stated: code takes either mode, a device's is unknown."""
+    """None for a feature means, for code, either mode, and for a device, an unknown mode."""
 
     processor: str
     sramecc: bool | None = None
@@ -70,7 +70,7 @@ def parse_id(text: str) -> Target:
 
 
 def without_foreign_features(target: Target) -> Target:
-    """The target less any feature that its processor is known not to have."""
+    """The target without any feature that its processor is known not to have."""
     entry = processor(target.processor)
     kept = {name: on for name, on in target.stated.items() if not entry or name in entry.features}
     return Target(target.processor, kept.get("sramecc"), kept.get("xnack"))

@@ -12,7 +12,7 @@ def needs_gpu_archs(targets: Iterable[str]) -> bool:
 
 
 def kin(target: str) -> str:
-    """A GPU newer than the table goes with those that differ from it only in the last digit."""
+    """The group of GPUs that can share a build. An unknown gfx1109 would join gfx110x."""
     series = target.partition(":")[0].removesuffix("-strict")[:-1]
     siblings = (entry for name, entry in processors().items() if name[:-1] == series)
     entry = processor(target) or next(siblings, None)

@@ -76,7 +76,7 @@ def _entries(text: str) -> list[str]:
 
 
 def _join_names(words: list[str]) -> list[str]:
-    """A space parts two targets, unless it lies within a name such as "RX 7900 XTX"."""
+    """A space separates two targets, unless it lies within a name such as "RX 7900 XTX"."""
     entries = []
     while words:
         lengths = range(min(len(words), _LONGEST_NAME_WORDS), 0, -1)

@@ -17,7 +17,7 @@ _LAUNCHERS = ("ccache", "sccache", "distcc")
 @dataclass(frozen=True)
 class Toolchain:
     compiler: Compiler
-    """The C++ compiler: the user's, else ROCm's, else the system's as the nearest stand-in."""
+    """The C++ compiler: the user's, else ROCm's, else the system's."""
     origin: str | None
     """The flag or variable that named it. None: the doctor chose."""
     hip: Compiler | None
@@ -68,7 +68,7 @@ def cxx_flags(context: Context) -> str:
 
 
 def named_command(context: Context, option: str, variable: str) -> tuple[str, list[str]]:
-    """Which of the two names a compiler, and its command, as CMake reads them. It may be empty."""
+    """The option or variable that names the compiler, and its command, which may be empty."""
     if defined := context.request.defines.get(option):
         return option, defined.split(";")
     value = context.runner.environ.get(variable, "").strip()
@@ -76,7 +76,7 @@ def named_command(context: Context, option: str, variable: str) -> tuple[str, li
 
 
 def _named_compiler(context: Context) -> tuple[str | None, list[str]]:
-    """Who named a compiler, and the command: CXX may hold a launcher and flags too."""
+    """What named the compiler, and its command. CXX may also hold a launcher and flags."""
     if context.request.cxx:
         return "--cxx", [context.request.cxx]
     origin, command = named_command(context, "CMAKE_CXX_COMPILER", "CXX")
@@ -86,7 +86,7 @@ def _named_compiler(context: Context) -> tuple[str | None, list[str]]:
 
 
 def _candidates(context: Context, flags: tuple[str, ...]) -> Iterator[Compiler]:
-    """HIP compilers, best first. A bare clang++ beats hipcc, which CMake half refuses."""
+    """HIP compilers, best first. CMake's HIP language refuses hipcc, so clang++ leads."""
     for install in installs(context):
         if install.clang:
             yield interrogate(context, install.clang, flags)
@@ -105,7 +105,7 @@ def _candidates(context: Context, flags: tuple[str, ...]) -> Iterator[Compiler]:
 
 
 def find_hip_compiler(context: Context, flags: tuple[str, ...]) -> Compiler | None:
-    """The first that finds HIP and the device libraries, without leaving the best ROCm."""
+    """The first compiler of the preferred ROCm that finds HIP and the device libraries."""
     best = None
     for candidate in _candidates(context, flags):
         if candidate.kind != "clang":

@@ -1,4 +1,4 @@
-"""The GCC whose C++ library clang borrows, and how to make it borrow a better one."""
+"""Fixes that make clang use the C++ library of a newer GCC."""
 
 import glob
 import posixpath
@@ -49,7 +49,7 @@ def select_installed(
 def install_newer(context: Context, tools: Toolchain) -> Fix:
     text = "Install GCC 10 or newer. "
     if tools.compiler.kind != "clang":
-        text += "Then build with ROCm's clang, which borrows the newest GCC's library."
+        text += "Then build with ROCm's clang, which uses the newest GCC's library."
     else:
         text += (
             "clang takes the highest version under /usr and ignores PATH, alternatives and scl; "

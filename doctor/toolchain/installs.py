@@ -49,7 +49,7 @@ def root_above(context: Context, program: str) -> str:
 
 
 def installs_at(context: Context, patterns: Iterable[str]) -> list[Install]:
-    """The ROCm installations in the folders that match, newest name first for each pattern."""
+    """The ROCm installations in the directories that match, newest name first for each pattern."""
     roots: list[str] = []
     for pattern in dict.fromkeys(patterns):
         folders = newest_first(context.runner.glob(pattern))
@@ -76,7 +76,7 @@ def _examine(context: Context, root: str) -> Install | None:
 
 @once
 def installs(context: Context) -> list[Install]:
-    """Every ROCm here: those that the user points to first, then the usual places."""
+    """Every ROCm here: those that the user points to first, then the usual directories."""
     environ, runner = context.runner.environ, context.runner
     named = [context.request.defines.get("ROCM_PATH"), *map(environ.get, ("ROCM_PATH", "HIP_PATH"))]
     on_path = filter(None, map(runner.which, ("amdclang++", "hipcc")))

@@ -42,7 +42,7 @@ def fetch_image(
 
 
 def _stored(engine: Engine, key: str, build: Build, make: Callable[[Path], None]) -> Path:
-    """The image file or, for a user who cannot mount one for lack of FUSE, its content."""
+    """The image file. It is unpacked for a user who has no FUSE to mount it with."""
 
     def make_usable(folder: Path) -> None:
         make(folder)

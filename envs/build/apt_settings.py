@@ -23,7 +23,7 @@ def archive_options() -> list[str]:
 
 
 def proxies() -> dict[str, str]:
-    """As variables, because a proxy's address may hold a password and a file would keep it."""
+    """apt's proxies, as variables: a file would keep a proxy's password in the image."""
     settings = "\n".join(_output("apt-config", "dump"))
     found = re.findall(r'(?im)^Acquire::(https?)::Proxy "(\w+://.+)";$', settings)
     return host_proxies() | {f"{scheme.lower()}_proxy": address for scheme, address in found}
@@ -48,7 +48,7 @@ def debian_mirror() -> str | None:
 
 
 def _first_listed(address: str) -> str:
-    """Cloud images name a file of mirrors in place of a mirror."""
+    """Cloud images name a file of mirrors instead of a mirror."""
     if not address.startswith("mirror+file:"):
         return address
     try:

@@ -34,14 +34,14 @@ def built_keys(engine: Engine) -> list[str]:
 
 
 def qualified(ref: str) -> str:
-    """Docker's reading of a short name. podman would ask, and nobody is there to answer."""
+    """Expand a short name as Docker does. podman would prompt for the registry."""
     first, slash, _ = ref.partition("/")
     has_registry = slash and (first == "localhost" or "." in first or ":" in first)
     return ref if has_registry else f"docker.io/{'' if slash else 'library/'}{ref}"
 
 
 def fetch(engine: Engine, ref: str, build: Build, proxies: Mapping[str, str]) -> str:
-    """The name under which the engine has this image, once it has it."""
+    """Pull the image if need be, and return the engine's name for it."""
     if has_image(engine, ref):
         return ref
     build.say(f"Pulling {ref}.")
@@ -50,7 +50,7 @@ def fetch(engine: Engine, ref: str, build: Build, proxies: Mapping[str, str]) ->
 
 
 def obtain(engine: Engine, recipe: Recipe, build: Build, root: Callable[[], Path] | None) -> str:
-    """The recipe's image, imported from `root` if that is given. Only a whole one gets its name."""
+    """Build the image, or import it from `root`. It is tagged only once it is complete."""
     name = image_name(recipe.key)
     if not has_image(engine, name):
         source = root() if root else None
@@ -66,7 +66,7 @@ def obtain(engine: Engine, recipe: Recipe, build: Build, root: Callable[[], Path
 
 def _import(engine: Engine, root: Path, key: str, build: Build) -> None:
     build.say(f"Importing {build.name} into {engine.name}.")
-    # Through a file and not a pipe, where an archive cut short would still be imported.
+    # A file is used, since a truncated archive would still be imported from a pipe.
     with storage.partial_folder(f"{key}.{engine.name}") as folder:
         archive, owner = folder / "root.tar", ["--numeric-owner", "--owner=0", "--group=0"]
         build.run(["tar", "-cf", archive, *owner, "--exclude=./dev/*", "-C", root, "."])
@@ -91,7 +91,7 @@ def _build(engine: Engine, recipe: Recipe, build: Build) -> None:
         command = [*engine.command, "build", *engine.limits, "--network=host", "--force-rm"]
         command += [f"--file={file}", f"--tag={image_name(recipe.key)}"]
         command += [f"--secret=id={secret_id(i)},src={folder / s}" for i, s in enumerate(secrets)]
-        # Neither engine records these arguments in the image, and podman passes them unasked.
+        # Neither engine records these arguments in the image, and podman passes them by itself.
         command += [f"--build-arg={name}" for name in proxies if engine.name == "docker"]
         build.run([*command, context], proxies, hint=recipe.environment.profile.get("hint"))
 

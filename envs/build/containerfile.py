@@ -1,4 +1,4 @@
-"""A recipe in the words of each engine: a Containerfile, or an Apptainer definition."""
+"""Writing a recipe as a Containerfile, or as an Apptainer definition."""
 
 import json
 import shlex

@@ -1,4 +1,4 @@
-"""What has been built on this machine, and which of it no definition asks for any more."""
+"""Listing the environments built on this machine, and telling which are outdated."""
 
 import contextlib
 from dataclasses import dataclass
@@ -14,23 +14,23 @@ from envs.support.errors import InfrastructureError, UsageError
 class Built:
     key: str
     """Ends in .partial-… for what an interrupted build left."""
-    place: str
-    """The name of its folder in the cache, or of its image."""
+    location: str
+    """The name of its directory in the cache, or of its image."""
     engine: Engine | None = None
 
     @property
     def kind(self) -> str:
         if self.engine:
             return self.engine.name
-        if ".partial-" in self.place:
+        if ".partial-" in self.location:
             return "unfinished"
-        return "apptainer" if ".sif" in self.place else "root filesystem"
+        return "apptainer" if ".sif" in self.location else "root filesystem"
 
     def remove(self) -> bool:
         """False if it is in use."""
         if self.engine:
-            return self.engine.query("rmi", self.place, timeout=600).ok
-        return storage.discard(self.place)
+            return self.engine.query("rmi", self.location, timeout=600).ok
+        return storage.discard(self.location)
 
 
 def everything_built() -> list[Built]:
@@ -49,7 +49,7 @@ def everything_built() -> list[Built]:
 
 
 def current_keys(environment: Environment) -> set[str]:
-    """Its keys as it is defined now: for each project, and each way that it has been asked for."""
+    """The keys of its present definition, for every project and ROCm version used so far."""
     profile = environment.profile
     projects = {*profile.get("project_needs", ()), *profile.get("project_options", ())}
     ways: list[tuple[str | None, tuple[str, ...]]] = [
@@ -66,5 +66,5 @@ def current_keys(environment: Environment) -> set[str]:
 
 
 def every_key(environment: Environment) -> set[str]:
-    """Also those of its earlier definitions."""
+    """Its current keys, and those of its earlier definitions."""
     return current_keys(environment) | {it.key for it in storage.origins(environment.name)}

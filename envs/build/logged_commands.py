@@ -98,6 +98,6 @@ class Build:
 
 
 def _causes(lines: Sequence[str]) -> list[str]:
-    telling = (line for line in lines if _CAUSE.search(line) and not _ECHO.search(line))
-    causes = list(dict.fromkeys(telling))
+    relevant = (line for line in lines if _CAUSE.search(line) and not _ECHO.search(line))
+    causes = list(dict.fromkeys(relevant))
     return [line[:400] for line in causes[:4] or lines[-4:]]

@@ -86,7 +86,7 @@ class Bootstrap:
         self._mmdebstrap(options, self._suite, root, work)
 
     def _renew_keyring(self, work: Path) -> None:
-        """Reach a suite newer than the host's keys through those that the host can verify."""
+        """Fetch newer archive keys release by release, verifying each with the one before."""
         self._build.say("This machine's Debian keys are too old. Fetching newer, signed ones.")
         for suite in _KEYRING_SUITES:
             options = ["--variant=extract", "--include=debian-archive-keyring"]
@@ -102,7 +102,7 @@ class Bootstrap:
 
     def _mmdebstrap(self, options: Sequence[str], suite: str, root: Path, work: Path) -> None:
         remove_tree(root)
-        # Through an archive, a user's files end up theirs and not their subordinate ids'.
+        # Unpacking an archive makes the user, and not a subordinate id, own the files.
         archive = root.with_suffix(".tar") if os.geteuid() else None
         command = ["mmdebstrap", "--mode=unshare", "--verbose", "--skip=output/dev", *options]
         command += [f"--keyring={self._keyring}"]
@@ -125,7 +125,7 @@ def _host_authorities() -> list[str]:
 
 @contextlib.contextmanager
 def _work_folder() -> Iterator[Path]:
-    """Subordinate ids cannot enter a private home folder, and /tmp may be too small."""
+    """Subordinate ids cannot enter a private home directory, and /tmp may be too small."""
     work = Path(tempfile.mkdtemp(prefix="rocm-ci-", dir=_shared_temp()))
     try:
         work.chmod(0o755)

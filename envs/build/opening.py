@@ -35,7 +35,7 @@ class Prepared:
 def environment_key(
     environment: Environment, rocm_version: str | None = None, extras: Sequence[str] = ()
 ) -> str:
-    """A name, fit for a folder, that changes whenever what is installed there would."""
+    """A name, fit for a directory, that changes whenever what is installed there would."""
     return HOST if environment.is_host else recipe_for(environment, rocm_version, extras).key
 
 
@@ -64,7 +64,7 @@ def open_environment(
     with contextlib.ExitStack() as held:
         if isinstance(ready.image, Path) and storage.holds(ready.image):
             held.enter_context(storage.in_use(ready.image.parent))
-        runner = _runner_class(ready)(
+        runner = _runner_factory(ready)(
             label=environment.name, mounts=mounts, variables=variables, gpu=gpu, network=network
         )
         runner.held.push(held.pop_all())
@@ -85,7 +85,7 @@ def open_image(
     return open_environment(environment, mounts=mounts, variables=variables, engine=engine, gpu=gpu)
 
 
-def _runner_class(ready: Prepared) -> Callable[..., Runner]:
+def _runner_factory(ready: Prepared) -> Callable[..., Runner]:
     if ready.engine is None:
         return partial(RootfsRunner, Path(ready.image))
     if isinstance(ready.image, Path):
@@ -163,7 +163,7 @@ def _root(recipe: Recipe, build: Build) -> Path:
 
 
 def _comes_from_root(recipe: Recipe) -> bool:
-    """Importing needs no registry, and gives every engine the very same files."""
+    """Whether to import our root filesystem into the engine, which needs no registry."""
     from envs.build.mmdebstrap import is_ready
 
     environment = recipe.environment
@@ -185,7 +185,7 @@ def _container_engine(environment: Environment, name: str) -> Engine:
 
 
 def _choose(recipe: Recipe, name: str) -> Engine | None:
-    """None stands for bubblewrap, which is the first choice wherever it can serve."""
+    """The engine to use. None means bubblewrap, which is preferred where it works."""
     environment = recipe.environment
     if not environment.is_embedded or name not in ("auto", "bubblewrap"):
         return _container_engine(environment, name)

@@ -47,7 +47,7 @@ def _read(name: str, source: str) -> dict[str, bytes]:
 
 @contextlib.contextmanager
 def staged_secrets(secrets: Mapping[str, bytes], build: Build) -> Iterator[Path]:
-    """A private folder that holds them for the length of the build."""
+    """A private directory that holds the secrets while the build runs."""
     build.mask(_values_to_mask(secrets))
     with tempfile.TemporaryDirectory() as folder:
         for name, content in secrets.items():

@@ -53,7 +53,7 @@ class Recipe:
 
     @property
     def key(self) -> str:
-        """Names what is built. Equal recipes share it, whatever their environments are called."""
+        """The cache key. Equal recipes share it, whatever their environments are called."""
         profile = self.environment.profile
         content = json.dumps([self.image, profile.get("mirror"), self.steps, self.variables])
         return (
@@ -111,7 +111,7 @@ def _step(profile: Profile, plan: Installation, done: Sequence[str] = ()) -> Ste
 
 
 def _redirect_repositories(profile: Profile) -> list[str]:
-    """dnf's files name a list of mirrors, and keep the plain address in a comment."""
+    """Point the image's repositories at the mirrors. dnf keeps `baseurl` in a comment."""
     commands = []
     for public, mirror in profile.get("mirrors", {}).items():
         old, new = re.sub(r"[][.*^$\\|]", r"\\\g<0>", public), re.sub(r"[&\\|]", r"\\\g<0>", mirror)

@@ -1,4 +1,4 @@
-"""Built environments on disk. One appears whole or not at all, and stays while it is in use."""
+"""Built environments on disk. Each appears only when complete, and stays while in use."""
 
 import contextlib
 import json
@@ -46,7 +46,7 @@ def find(key: str) -> Path | None:
 
 
 def obtain(key: str, build: Build, make: Callable[[Path], None]) -> Path:
-    """The folder for `key`. If there is none yet, `make` fills a new one."""
+    """The directory for `key`. If there is none yet, `make` fills a new one."""
     if folder := find(key):
         return folder
     with exclusively(key, build):
@@ -64,7 +64,7 @@ def obtain(key: str, build: Build, make: Callable[[Path], None]) -> Path:
 
 @contextlib.contextmanager
 def partial_folder(key: str) -> Iterator[Path]:
-    """Room for a build that holds the lock of `key`. What killed builds left there goes first."""
+    """A temp directory for the holder of `key`'s lock. Leftovers of killed builds are removed."""
     for leftover in environments_dir().glob(f"{key}{_PARTIAL}*"):
         remove_tree(leftover)
     partial = Path(tempfile.mkdtemp(prefix=key + _PARTIAL, dir=environments_dir()))
@@ -76,7 +76,7 @@ def partial_folder(key: str) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def in_use(folder: Path) -> Iterator[None]:
-    """Keep `discard` away from the folder."""
+    """Keep `discard` away from the directory."""
     with Lock(folder / _MARKER, read_only=True) as lock:
         with contextlib.suppress(OSError):  # some cluster file systems have no locks
             lock.acquire(shared=True)
@@ -84,7 +84,7 @@ def in_use(folder: Path) -> Iterator[None]:
 
 
 def stored_names() -> list[str]:
-    """The folders that the product has made here, finished or not."""
+    """The directories that the product has made here, finished or not."""
     entries = environments_dir().glob("*")
     folders = (path.name for path in entries if path.is_dir() and not path.is_symlink())
     return sorted(name for name in folders if _OWN_NAME.fullmatch(name))

@@ -1,1 +1,1 @@
-"""What is known about each distro."""
+"""The definitions of distros and environments."""

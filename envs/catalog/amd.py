@@ -52,7 +52,7 @@ def default_version(profile: Profile) -> str:
 
 
 def release_bound_needs() -> set[str]:
-    """The parts of ROCm that must all come from one release."""
+    """The ROCm packages that must all come from one release."""
     return set(load_data("amd")["layouts"]["classic"]) - {"half", "rocm-cmake"}
 
 

@@ -42,7 +42,7 @@ class Environment:
 
     @property
     def image(self) -> str | None:
-        """The image that it is built on or, if it `is_ready_made`, the image that it is."""
+        """The base image, or the finished image if the environment `is_ready_made`."""
         return self.profile.get("image")
 
     @property
@@ -60,7 +60,7 @@ class Environment:
 
     @property
     def distro(self) -> Distro | None:
-        """None for a ready-made image, which has to be asked."""
+        """None for a ready-made image, whose distro is known only once it runs."""
         if self.is_host:
             return host_distro()
         return None if self.is_ready_made else named(self.profile["distro"])

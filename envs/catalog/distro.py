@@ -1,4 +1,4 @@
-"""Which distro this is, and which data file speaks for it."""
+"""Identifying a distro, and finding the data file that describes it."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ _RELEASE = re.compile(r"(?P<id>.+?)(?:[-: ]?(?P<version>\d[\d.]*|sid))?")
 _REPRESENTATIVES = ("ubuntu-24.04", "rhel-9", "sles-15.7")
 # What a bare name most likely means, where that is not the newest release.
 _USUAL_RELEASE = {"debian": "13", "opensuse-leap": "15.6", "almalinux": "9"}
-_SPOKEN = {"alma": "almalinux", "leap": "opensuse-leap", "tumbleweed": "opensuse-tumbleweed"}
-_SPOKEN |= {"suse": "sles", "redhat": "rhel", "el": "rhel", "archlinux": "arch"}
+_NICKNAMES = {"alma": "almalinux", "leap": "opensuse-leap", "tumbleweed": "opensuse-tumbleweed"}
+_NICKNAMES |= {"suse": "sles", "redhat": "rhel", "el": "rhel", "archlinux": "arch"}
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Distro:
     profile: str | None = None
     """The file in data/distros with its package names."""
     exact: bool = True
-    """False when that file is for a relative or another release, so repositories may not fit."""
+    """False if the file is for a related distro or release, whose repositories may not fit."""
 
     @property
     def name(self) -> str:
@@ -40,22 +40,22 @@ def identify(os_release_text: str) -> Distro:
     if distro_id == "debian" and not version and "sid" in fields.get("PRETTY_NAME", ""):
         version = "sid"
     like = fields.get("ID_LIKE", "").lower().split()
-    return _place(distro_id, version, like, fields.get("UBUNTU_CODENAME"))
+    return _match_profile(distro_id, version, like, fields.get("UBUNTU_CODENAME"))
 
 
 def host_distro() -> Distro:
     import distro
 
-    return _place(distro.id(), distro.version(), distro.like().split())
+    return _match_profile(distro.id(), distro.version(), distro.like().split())
 
 
 def named(name: str) -> Distro:
     """The distro that a user means by "sles-15.7", "sles15sp7", "rhel-9" or "ubuntu"."""
     typed = re.sub(r"[- ]?sp(\d)$", r".\1", name.strip().lower())
     if match := _RELEASE.fullmatch(typed):
-        distro_id = _SPOKEN.get(match["id"], match["id"])
+        distro_id = _NICKNAMES.get(match["id"], match["id"])
         version = match["version"] or _usual_release(distro_id)
-        found = _place(distro_id, version)
+        found = _match_profile(distro_id, version)
         if found.profile and distro_id not in ("common", "deb"):
             return found
     concrete = (name for name in profile_names() if "image" in load_profile(name))
@@ -72,7 +72,7 @@ def _usual_release(distro_id: str) -> str:
     return usual.get(load_data("aliases").get(distro_id, distro_id), "")
 
 
-def _place(
+def _match_profile(
     distro_id: str, version: str, like: Sequence[str] = (), codename: str | None = None
 ) -> Distro:
     aliases = load_data("aliases")
@@ -87,7 +87,7 @@ def _place(
 
 
 def _release(family: str, version: str, codename: str | None) -> tuple[str | None, bool]:
-    """The family's file for this release, or else the closest, and whether it is the former."""
+    """The family's data file that is closest to this release, and whether it matches exactly."""
     matches = filter(None, map(_RELEASE.fullmatch, profile_names()))
     releases = {m["version"]: m.string for m in matches if m["id"] == family and m["version"]}
     if not releases:

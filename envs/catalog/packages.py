@@ -1,4 +1,7 @@
-"""From needs such as "boost" to the commands that install them. Advice and images both use it."""
+"""From needs to the commands that install them, for the doctor's advice and for images.
+
+A need is a name for a dependency that is the same on every distro, such as "boost".
+"""
 
 from __future__ import annotations
 
@@ -52,7 +55,7 @@ def install_commands(
         return ()
     profile, prefix = load_profile(distro.profile), "sudo " if sudo else ""
     known = {**(values or {}), "sudo": prefix}
-    # A repository made for another release could wreck the machine.
+    # A repository for another release of the distro could break the machine.
     plan = resolve(profile, needs, known, repositories=distro.exact)
     install = install_by_name(distro.manager, plan.packages, prefix) if plan.packages else ()
     return (*plan.setup, *install, *plan.then)
@@ -104,7 +107,7 @@ def _distro_rocm(profile: Profile) -> dict[str, Any]:
 
 
 def _amd_release(profile: Profile, values: Mapping[str, str]) -> amd.Release | None:
-    """A ROCm that did not come from AMD's repository must not get parts that do."""
+    """None for a ROCm that AMD does not package for this distro, so that releases never mix."""
     if "amd" not in profile:
         return None
     version = amd.read_version(values.get("rocm") or amd.default_version(profile))
@@ -135,7 +138,7 @@ def installed_by(commands: Sequence[str]) -> tuple[str, tuple[str, ...]] | None:
 
 
 def _merge_installs(plan: Sequence[str], manager: str, prefix: str) -> tuple[str, ...]:
-    """Repositories move up before the first install. Other commands keep their side of it."""
+    """Merge installs into the first, after all commands that add repositories."""
     driver = load_data("managers")[manager]
     pattern = re.compile(rf"{prefix}{re.escape(driver['install'])}((?: {_PACKAGE_NAME})+)")
     installs = {command: match[1] for command in plan if (match := pattern.fullmatch(command))}
@@ -157,7 +160,7 @@ def install_by_name(manager: str, packages: Sequence[str], prefix: str) -> tuple
 
 
 def succeeded(command: str, returncode: int) -> bool:
-    """Whether an advised command did its job. zypper has exit codes that say "yes, but"."""
+    """Whether an advised command did its job. zypper also has non-zero codes for success."""
     drivers = load_data("managers").values()
     tolerated = (driver.get("tolerate", ()) for driver in drivers if driver["install"] in command)
     return returncode == 0 or any(returncode in codes for codes in tolerated)

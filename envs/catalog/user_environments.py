@@ -131,7 +131,7 @@ def _mirrors(table: Table) -> dict[str, str]:
 
 
 def _address(table: Table, key: str, text: str) -> str:
-    """Addresses go into shell commands and stay in the image."""
+    """Check an address, since it goes into shell commands and stays in the image."""
     if "@" in text:
         raise UsageError(
             f"{table.where}: {key}: a password would stay in the image. Use `secrets`."
@@ -165,7 +165,7 @@ def _packages(table: Table) -> list[str]:
 
 
 def _as_one_command(script: str) -> str:
-    """On one line and in a shell of its own, so that nothing in it can reach the next command."""
+    """Put it on one line and in its own shell, so that it cannot affect the next command."""
     lines = script.strip("\n").splitlines()
     if len(lines) < 2:
         return f"sh -ec {shlex.quote(script.strip())}"

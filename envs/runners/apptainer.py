@@ -67,7 +67,7 @@ class ApptainerRunner(IsolatedRunner):
             self._files = FileTree(str(image), places)
 
     def _ask_for_variables(self) -> dict[str, str]:
-        """This is also the proof that the image starts."""
+        """Read the image's variables, which also proves that it starts."""
         done = self.run(["env", "-0"], timeout=300)
         if not done.ok:
             self.close()

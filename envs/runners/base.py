@@ -1,4 +1,4 @@
-"""The one seam through which checks and builds reach processes and files."""
+"""The interface through which every check and build runs programs and reads files."""
 
 from __future__ import annotations
 
@@ -31,20 +31,20 @@ _QUERY_SECONDS = 60
 
 @dataclass(frozen=True)
 class Mount:
-    """A host folder that the environment sees at the same path, so paths in logs stay true."""
+    """A host directory that the environment sees at the same path, so paths in logs stay true."""
 
     path: Path
     writable: bool = False
 
 
 class Runner(ABC):
-    """A place to run programs and read files. Use it in a `with` block. It is thread-safe.
+    """A system to run programs and read files on. Use it in a `with` block. It is thread-safe.
 
     The file methods need only a POSIX shell there. Runners that can read directly override them.
     """
 
     label: str
-    """How messages name this place: "this machine", or an environment, image or folder."""
+    """How messages name it: "this machine", or an environment, image or directory."""
     runs_programs = True
     is_host = False
 
@@ -55,11 +55,11 @@ class Runner(ABC):
         self._scratch: Path | None = None
         self._children: Children | None = None
         self.held = contextlib.ExitStack()
-        """What must last as long as the runner does."""
+        """Resources that are released when the runner is closed."""
 
     @abstractmethod
     def launch(self, argv: Sequence[str], variables: Variables, cwd: str | None) -> Launch:
-        """Say how this machine starts `argv` in there."""
+        """The host command that starts `argv` on that system."""
 
     def launch_attached(self, argv: Sequence[str], cwd: str | None) -> Launch:
         """The same for a program that talks to the user's terminal."""
@@ -79,7 +79,7 @@ class Runner(ABC):
 
     @property
     def scratch(self) -> Path:
-        """A private folder with the same path here and there. Closing the runner removes it."""
+        """A private directory with the same path inside and on the host, until it is closed."""
         with self._lock:
             self._scratch = self._scratch or make_scratch()
             return self._scratch

@@ -77,10 +77,10 @@ class RootfsRunner(IsolatedRunner):
         ]
 
     def _plan_binds(self, mounts: Sequence[Mount]) -> dict[str, Mount]:
-        """What is mounted where, outer before inner."""
-        sound_tmp = _is_writable_folder(self._bare.locate("/tmp"))
+        """Each mount by its path inside the sandbox, parents first."""
+        tmp_works = _is_writable_folder(self._bare.locate("/tmp"))
         # A mount under /tmp would make a missing /tmp appear.
-        self._scratch = make_scratch(avoid=None if sound_tmp else "/tmp")
+        self._scratch = make_scratch(avoid=None if tmp_works else "/tmp")
         own = self._scratch / ".sandbox"
         (own / "home").mkdir(parents=True)
         # Without a range of user ids, apt cannot drop to its download user.
@@ -89,7 +89,7 @@ class RootfsRunner(IsolatedRunner):
         shared = ["/sys", *(() if self._writable else ("/boot",))]
         shared += _NAME_SERVICE if self._network else ()
         binds = {path: Mount(Path(path).resolve()) for path in shared if os.path.exists(path)}
-        if sound_tmp and not self._writable:
+        if tmp_works and not self._writable:
             # Not inside another writable mount, where a build could swap it for a link to the
             # host's files, which the next command would get as its /tmp.
             private = make_scratch()
@@ -149,7 +149,7 @@ class RootfsRunner(IsolatedRunner):
         return sorted(parents.difference(self._new_mount_points))
 
     def _stand_in(self, folder: str) -> Iterator[str]:
-        """Rebuild a read-only folder on a tmpfs, entry by entry, so that it can take a mount."""
+        """Rebuild a read-only directory on a tmpfs, entry by entry, so that it can take a mount."""
         if folder != "/":
             yield from ("--tmpfs", folder)
         for entry in os.scandir(self._bare.locate(folder)):
@@ -170,7 +170,7 @@ class RootfsRunner(IsolatedRunner):
 
 
 def _is_writable_folder(path: str) -> bool:
-    """Judged by its mode, since the volume that holds it may well be read-only."""
+    """Go by the mode, since the volume that holds it may be mounted read-only."""
     if not os.path.isdir(path):
         return False
     status = os.stat(path)

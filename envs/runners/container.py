@@ -28,8 +28,8 @@ from envs.support.process import Completed, Launch
 
 _START_SECONDS = 300
 _JOB_VARIABLE = "ROCM_CI_JOB"
-# The container lasts as long as its input, a pipe that closes however this process ends.
-# The shell stays, as process 1, to collect orphans.
+# The container ends when its input closes, which happens however this process ends.
+# The shell stays as process 1, to reap orphaned processes.
 _KEEPER = "echo ready; cat >/dev/null; :"
 _KILL_JOB = (
     'for round in 1 2 3; do for p in /proc/[0-9]*; do grep -qs "$1" "$p/environ" '
@@ -178,8 +178,8 @@ def run_options(engine: Engine, mounts: Sequence[Mount], *, network: bool, gpu: 
 
 
 def _identity(engine: Engine, *, gpu: bool) -> list[str]:
-    """Whatever the container writes belongs to the caller."""
-    if engine.rootless:  # its root is the caller
+    """The flags that make the caller the owner of whatever the container writes."""
+    if engine.rootless:  # root in the container is the caller on the host
         return ["--user=0:0", *(["--group-add=keep-groups"] if engine.keeps_groups else [])]
     groups = set(os.getgroups())
     for device in map(Path, gpu_devices() if gpu else ()):

@@ -33,7 +33,7 @@ _REMEDIES = (
     (
         ("bind source path does not exist",),
         "The daemon does not see this machine's files, as happens when its socket is handed "
-        "into a container. Mount the folder at the same path in both.",
+        "into a container. Mount the directory at the same path in both.",
     ),
 )
 
@@ -44,7 +44,7 @@ class Engine:
     command: tuple[str, ...]
     """The program, with the global flags that this machine calls for."""
     limits: tuple[str, ...] = ()
-    """Flags that keep it from asking for more than this machine allows."""
+    """Flags that keep its resource limits within those of this machine."""
     rootless: bool = False
     keeps_groups: bool = False
     """Whether a rootless container can have the caller's groups, which GPU devices need."""
@@ -57,12 +57,12 @@ class Engine:
 
 
 def failure(engine: str, action: str, done: Completed) -> InfrastructureError:
-    """The engine's own words, with the cure if it is a known one."""
+    """An error with the engine's message, and the fix if we know one."""
     lines = [line.strip() for line in done.output.splitlines() if line.strip()]
-    telling = [line for line in lines if "--help" not in line and not line.startswith("{")]
-    said = "it does not answer" if done.timed_out else " ".join(telling[-2:])[:600]
-    cures = (cure for signs, cure in _REMEDIES if all(sign in said.lower() for sign in signs))
-    return InfrastructureError(f"{engine} cannot {action}: {said} {next(cures, '')}".strip())
+    relevant = [line for line in lines if "--help" not in line and not line.startswith("{")]
+    said = "it does not answer" if done.timed_out else " ".join(relevant[-2:])[:600]
+    fixes = (fix for signs, fix in _REMEDIES if all(sign in said.lower() for sign in signs))
+    return InfrastructureError(f"{engine} cannot {action}: {said} {next(fixes, '')}".strip())
 
 
 @cache
@@ -94,7 +94,7 @@ def _podman(program: str) -> Engine:
 
 
 def podman_engine(program: str, host: Mapping[str, Any]) -> Engine:
-    """`host` is that part of `podman info`."""
+    """`host` is the section of that name in `podman info`."""
     runtime, unified = host["ociRuntime"]["name"], host["cgroupVersion"] == "v2"
     rootless, command = host["security"]["rootless"], [program]
     if runtime == "crun" and not unified and os.path.isdir("/sys/fs/cgroup/unified"):

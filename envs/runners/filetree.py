@@ -1,4 +1,4 @@
-"""Reading a root filesystem from outside as a process inside it would, without starting one."""
+"""Reading a root filesystem from the host, with paths resolved as they are inside it."""
 
 import errno
 import fnmatch
@@ -15,7 +15,7 @@ def is_within(path: str, folder: str) -> bool:
 
 
 class FileTree:
-    """The folder `root` with `mounts` (path inside: path here) on top. Links never lead out."""
+    """The directory `root` with `mounts` (inside path: host path) on top. Links stay inside."""
 
     def __init__(self, root: str, mounts: Mapping[str, str] | None = None) -> None:
         self._root = root

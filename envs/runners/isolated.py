@@ -1,4 +1,4 @@
-"""The part that sandboxes and containers share: reading their files without starting a process."""
+"""The base class of sandboxes and containers, whose files can be read from the host."""
 
 import errno
 import os
@@ -64,5 +64,5 @@ class IsolatedRunner(Runner):
 
 
 def _without_waiting(path: str, flags: int) -> int:
-    """A named pipe in a file's place would otherwise block for ever."""
+    """Without O_NONBLOCK, opening a named pipe would block for ever."""
     return os.open(path, flags | os.O_NONBLOCK)

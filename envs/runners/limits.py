@@ -13,12 +13,12 @@ NEAREST_EXISTING = """
 case $1 in /*) path=$1 ;; *) path=./$1 ;; esac
 while [ ! -e "${path:=/}" ] && [ ! -L "$path" ] && [ "$path" != . ]; do path=${path%/*}; done
 """
-"""Shell code that sets $path to "$1", or to the closest folder above it that exists."""
+"""Shell code that sets $path to "$1", or to the closest directory above it that exists."""
 _CGROUPS = "/sys/fs/cgroup"
 
 
 def available_memory(runner: Runner) -> int:
-    """Bytes: the least of free memory, each enclosing cgroup's limit, and Slurm's grant."""
+    """The least of free memory, the cgroup limits and Slurm's allocation, in bytes."""
     meminfo = runner.read_text("/proc/meminfo") or ""
     limits = [int(kib) << 10 for kib in re.findall(r"(?:MemAvailable|MemTotal): +(\d+)", meminfo)]
     files = _cgroup_files(runner, "memory", ("memory.max", "memory.high", "memory.limit_in_bytes"))
@@ -29,7 +29,7 @@ def available_memory(runner: Runner) -> int:
 
 
 def available_cores(runner: Runner) -> int:
-    """The least of the CPU affinity, each enclosing cgroup's quota, and Slurm's grant."""
+    """The least of the CPU affinity, each enclosing cgroup's quota, and Slurm's allocation."""
     status = runner.read_text("/proc/self/status") or ""
     mask = re.search(r"Cpus_allowed:\s+([0-9a-f,]+)", status)
     limits = [int(mask[1].replace(",", ""), 16).bit_count() if mask else 1]

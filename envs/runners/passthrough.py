@@ -17,7 +17,7 @@ _SYSTEM_FOLDERS = ("/", "/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbi
 
 
 def arrange_mounts(mounts: Iterable[Mount]) -> list[Mount]:
-    """Absolute, outer before inner, and each once. Writable wins over read-only."""
+    """Absolute paths, parents first, without repeats. Writable wins over read-only."""
     writable: dict[Path, bool] = {}
     for mount in mounts:
         path = Path(os.path.abspath(mount.path))
@@ -50,7 +50,7 @@ def _in_both_cases(variables: Variables) -> dict[str, str]:
 
 
 def clean_variables(home: Path, *, network: bool, gpu: bool) -> dict[str, str]:
-    """A job keeps the GPUs that its scheduler gave it, and nothing else of the host's set-up."""
+    """The variables inside. Of the host's, only proxies and the choice of GPUs are passed on."""
     variables = {"HOME": str(home), "LANG": "C.UTF-8"}
     if network:
         variables |= host_proxies()
@@ -65,7 +65,7 @@ def is_private(variable: str) -> bool:
 
 
 def bind_option(mount: Mount) -> str:
-    """The --mount flag of podman, Docker and Apptainer: a CSV record, so that any path fits."""
+    """The --mount flag of podman, Docker and Apptainer: in CSV, so any path can be quoted."""
     fields = ["type=bind", f"source={mount.path.resolve()}", f"destination={mount.path}"]
     fields += [] if mount.writable else ["ro=true"]
     quoted = ('"' + field.replace('"', '""') + '"' for field in fields)

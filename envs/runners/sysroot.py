@@ -1,4 +1,4 @@
-"""A saved machine: its files can be read, and nothing runs."""
+"""A saved machine, whose files can be read but which runs no programs."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _MOST_MATCHES = 4096
 
 
 class _SavedTree(FileTree):
-    """Nothing changes in it, so the links that lead to a folder are followed only once."""
+    """Its files never change, so resolved directories are cached."""
 
     def __init__(self, root: str) -> None:
         super().__init__(root)
@@ -42,7 +42,7 @@ class _SavedTree(FileTree):
 
 
 class SysrootRunner(Runner):
-    """Reads a capture, any copy of the same folders, or a file with rocminfo's output."""
+    """Reads a capture, any copy of the same directories, or a file with rocminfo's output."""
 
     runs_programs = False
     is_root = False
@@ -50,7 +50,7 @@ class SysrootRunner(Runner):
     def __init__(self, folder: Path | str) -> None:
         super().__init__()
         if not os.path.exists(folder):
-            raise UsageError(f"{folder}: no such file or folder")
+            raise UsageError(f"{folder}: no such file or directory")
         self.label = str(folder)
         self._files = _SavedTree(os.path.realpath(folder).rstrip("/"))
         self._denied: frozenset[str] = frozenset()
@@ -60,7 +60,7 @@ class SysrootRunner(Runner):
             self._read_manifest()
         elif not self._rocminfo and not any(map(self.is_dir, _TOP_FOLDERS)):
             raise UsageError(
-                f"{folder}: not a saved machine. Give a folder from `rocm-doctor capture`, one "
+                f"{folder}: not a saved machine. Give a directory from `rocm-doctor capture`, one "
                 "with sys/ in it, or a file with the output of rocminfo."
             )
         self._environ = {**self.saved_variables, **os.environ}
@@ -94,13 +94,13 @@ class SysrootRunner(Runner):
     def read_bytes(self, path: str, limit: int = READ_LIMIT) -> bytes:
         if path == ROCMINFO and self._rocminfo:
             return self._rocminfo[:limit]
-        place = self._files.locate(path)
-        status = os.stat(place)
+        located = self._files.locate(path)
+        status = os.stat(located)
         if path in self._denied or not status.st_mode & 0o444:
             raise PermissionError(errno.EPERM, os.strerror(errno.EPERM), path)
         if not stat.S_ISREG(status.st_mode):  # a pipe or a device could block for ever
             raise OSError(errno.EINVAL, "not a regular file", path)
-        with open(place, "rb") as file:
+        with open(located, "rb") as file:
             return file.read(limit)
 
     def glob(self, *patterns: str) -> list[str]:
@@ -116,9 +116,9 @@ class SysrootRunner(Runner):
         return self._files.is_dir(path)
 
     def can_read_and_write(self, path: str) -> bool:
-        """Copies are often made read-only, so of the mode only the right to read counts."""
-        place = self._files.locate(path)
-        readable = os.access(place, os.R_OK) and bool(os.stat(place).st_mode & 0o444)
+        """Copies are often made read-only, so only the read permission counts."""
+        located = self._files.locate(path)
+        readable = os.access(located, os.R_OK) and bool(os.stat(located).st_mode & 0o444)
         return readable and path not in self._denied
 
     def realpath(self, path: str) -> str:

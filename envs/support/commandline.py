@@ -1,4 +1,4 @@
-"""The frame that both commands share: lazy subcommands, and errors turned into exit codes."""
+"""What both commands share: loading subcommands, and turning errors into exit codes."""
 
 import argparse
 import importlib
@@ -75,7 +75,7 @@ class CommandLine:
         except Exception as error:
             if os.environ.get(DEBUG_VARIABLE):
                 raise
-            return self._complain(error)
+            return self._report_error(error)
 
     def _dispatch(self, words: list[str]) -> int:
         first = words[0] if words else ""
@@ -100,15 +100,15 @@ class CommandLine:
             return 2
         return int(args.run(args))
 
-    def _complain(self, error: Exception) -> int:
+    def _report_error(self, error: Exception) -> int:
         from envs.support.redaction import safe
 
         if isinstance(error, ProductError):
             message, code = str(error), error.exit_code
         elif isinstance(error, OSError):
-            place = f"{error.filename}: " if error.filename else ""
-            message, code = f"{place}{error.strerror or error}", 3
-        else:  # never 1, which would pass for a verdict on the user's build
+            prefix = f"{error.filename}: " if error.filename else ""
+            message, code = f"{prefix}{error.strerror or error}", 3
+        else:  # never 1, which would mean that the user's build has a fault
             message, code = f"{record_bug(error)}. {DEBUG_VARIABLE}=1 shows where.", 2
         print(f"{self.prog}: error: {safe(message)}", file=sys.stderr)
         return min(code, self.highest_exit_code)

@@ -1,4 +1,4 @@
-"""Finding and opening `rocm-ci.toml`. The matrix reads all of it, the doctor its environments."""
+"""Finding and opening `rocm-ci.toml`. The doctor reads only its environments from it."""
 
 import os
 from pathlib import Path
@@ -12,7 +12,7 @@ VERSION = 1
 
 
 def find_config(named: Path | None, source: Path | None) -> Path | None:
-    """The file that was named, or else that of the current folder, or else that of `source`."""
+    """The file that was named, or else that of the current directory, or else that of `source`."""
     usual = (folder / CONFIG_FILE for folder in (Path.cwd(), source) if folder)
     path = named or next(filter(os.path.exists, usual), None)
     return path.absolute() if path else None

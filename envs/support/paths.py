@@ -10,7 +10,7 @@ CACHE_VARIABLE = "ROCM_CI_CACHE"
 
 
 def cache_dir() -> Path:
-    """The home of environments, clones and build folders. It may not exist yet."""
+    """Where environments, clones and builds are kept. It may not exist yet."""
     if chosen := os.environ.get(CACHE_VARIABLE):
         return Path(chosen).absolute()
     base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
@@ -18,7 +18,7 @@ def cache_dir() -> Path:
 
 
 def make_scratch(avoid: str | None = None) -> Path:
-    """Make a private folder for probes, even where the temp folder is the fault under study."""
+    """Make a private directory for probes, even if the usual temp directory is broken."""
     import tempfile
 
     for base in (os.environ.get("TMPDIR"), "/tmp", "/var/tmp", "/dev/shm", os.path.expanduser("~")):
@@ -27,7 +27,9 @@ def make_scratch(avoid: str | None = None) -> Path:
                 return Path(tempfile.mkdtemp(prefix="rocm-doctor-", dir=base)).resolve()
             except OSError:
                 continue
-    raise InfrastructureError("no writable folder for probes. Set TMPDIR to one with 64 MB free.")
+    raise InfrastructureError(
+        "no writable directory for probes. Set TMPDIR to one with 64 MB free."
+    )
 
 
 def _suits_probes(folder: str) -> bool:
@@ -50,7 +52,7 @@ def erase(path: Path) -> None:
 
 
 def remove_tree(folder: Path) -> None:
-    """Also where a package or a probe has made a folder read-only."""
+    """Remove a directory, even if a package or a probe has made parts of it read-only."""
     import shutil
 
     shutil.rmtree(folder, ignore_errors=True)

@@ -147,7 +147,7 @@ def _pump(
 
 
 def session_members(sessions: Iterable[int]) -> list[int]:
-    """Live processes of these sessions. Ninja gives each job a group, so groups would not do."""
+    """The live processes of these sessions. Ninja puts each job in its own process group."""
     wanted = set(sessions)
     members = []
     for pid in filter(str.isdigit, os.listdir("/proc") if wanted else ()):
@@ -180,7 +180,7 @@ def stop_started_by(thread: int) -> None:
 
 @contextlib.contextmanager
 def orphan_guard() -> Iterator[None]:
-    """Have a second process stop this one's children if this one is killed outright."""
+    """Have a second process stop this one's children if this one gets SIGKILL."""
     argv = [sys.executable, "-I", "-S", __file__]
     silent = subprocess.DEVNULL
     with subprocess.Popen(
@@ -194,7 +194,7 @@ def orphan_guard() -> Iterator[None]:
 
 
 def _tell_guard(session: int) -> None:
-    """A positive number has started, and a negative one has ended."""
+    """Report that a session has started, or with a negative number that it has ended."""
     for guard in _guards[:1]:
         with contextlib.suppress(OSError, ValueError):
             if guard.stdin:

@@ -1,4 +1,4 @@
-"""Typed access to a table from a user's file. A mistake names the file, the key and the cure."""
+"""Typed access to a table from a user's file. An error names the file and the key."""
 
 from __future__ import annotations
 
@@ -81,7 +81,7 @@ class Table:
         return value
 
     def strings(self, key: str) -> tuple[str, ...]:
-        """A list of texts. A single text stands for a list of one."""
+        """A list of strings. A single string counts as a list of one."""
         if isinstance(single := self._values.get(_fold(key)), str):
             return (single,)
         items = self.get(key, list, [])

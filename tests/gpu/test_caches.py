@@ -54,7 +54,7 @@ def test_text_database_with_a_hole(tmp_path):
 def test_chosen_folder_below_a_file(tmp_path):
     (tmp_path / "file").touch()
     ran = check(tmp_path, MIOPEN_CUSTOM_CACHE_DIR=tmp_path / "file/cache")
-    assert "is not a folder" in ran.finding("cache.unwritable")["summary"]
+    assert "is not a directory" in ran.finding("cache.unwritable")["summary"]
     off = check(tmp_path, MIOPEN_CUSTOM_CACHE_DIR=tmp_path / "file/x", MIOPEN_DISABLE_CACHE=1)
     assert off.json["findings"] == []
 

@@ -51,7 +51,7 @@ def _require_knowledge(context: Context) -> None:
 
 def _outcome(context: Context) -> tuple[Severity, str]:
     if named_project(context) != "ck":
-        return "warning", "the compiler builds for a default GPU such as gfx906, without a word"
+        return "warning", "the compiler builds for a default GPU such as gfx906, silently"
     if (tree := source_tree(context)) and has_no_default_targets(tree.root, _hip_version(context)):
         return "error", "Composable Kernel has no default list for this HIP, and builds for no GPU"
     return "warning", "Composable Kernel builds for its whole default list, which takes far longer"

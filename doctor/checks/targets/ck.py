@@ -92,13 +92,13 @@ def _mixed(context: Context, targets: list[str], severity: Severity) -> Finding:
         defines = {"GPU_ARCHS": ";".join(targets)}
         fix = Fix(
             f"Use {options(defines)} in place of GPU_TARGETS. It builds the library alone; for "
-            "tests and examples, give each family its own build folder.",
+            "tests and examples, give each family its own build directory.",
             defines=defines if severity != "info" else {},
         )
     else:
         groups = dict.fromkeys(";".join(t for t in targets if kin(t) == kin(u)) for u in targets)
         builds = " and ".join(options({"GPU_TARGETS": group}) for group in groups)
-        fix = Fix(f"This tree has no GPU_ARCHS. Use one build folder each for {builds}.")
+        fix = Fix(f"This tree has no GPU_ARCHS. Use one build directory each for {builds}.")
     summary = (
         f"Composable Kernel's GPU_TARGETS compiles every source for all of {', '.join(targets)}, "
         "and sources meant for one family can fail for another."
@@ -114,5 +114,5 @@ def _instances_only(root: Path) -> Iterator[Finding]:
             "default GPUs and not for GPU_TARGETS.",
             severity="warning",
             subject="INSTANCES_ONLY",
-            fix=Fix("Leave out INSTANCES_ONLY or GPU_TARGETS, and use a fresh build folder."),
+            fix=Fix("Leave out INSTANCES_ONLY or GPU_TARGETS, and use a fresh build directory."),
         )

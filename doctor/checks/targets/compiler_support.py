@@ -18,7 +18,7 @@ _CODE_OBJECT_6 = "-mcode-object-version=6"
 
 @once
 def refusals(context: Context) -> dict[str, str] | None:
-    """The compiler's words for each target that it refuses. None if there is none to ask."""
+    """The compiler's message for each target that it refuses. None if there is none to ask."""
     found = toolchain(context)
     if not found or not found.hip_command:
         return None
@@ -61,7 +61,7 @@ def refusal_finding(context: Context, target: str, line: str) -> Finding:
     if not named:
         summary += ", a GPU of this machine"
     if named_project(context) == "ck":
-        summary += "; Composable Kernel drops such a target in silence"
+        summary += "; Composable Kernel silently drops such a target"
     return finding(
         "targets.unsupported",
         f"{summary}.",

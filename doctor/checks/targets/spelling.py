@@ -35,13 +35,15 @@ def _mistake(request: Asked, mistake: Mistake) -> Finding:
 
 
 def _raw_faults(request: Asked, project: str | None) -> Iterator[Finding]:
-    """We understand this list. CMake only splits it at semicolons, and clang at commas."""
+    """Faults of a -D list that we can read, but CMake cannot: it splits only at semicolons."""
     entries = [entry for item in request.text.split(";") if item for entry in item.split(",")]
-    meant = [*map(str, request.reading.targets), *[NATIVE] * request.reading.native]
+    meant = [str(target) for target in request.reading.targets]
+    if request.reading.native:
+        meant.append(NATIVE)
     defines = {request.origin: ";".join(meant)}
     fix = Fix(f"Configure with {options(defines)}. Only {FLAG} is lenient.", defines=defines)
     if refused := [entry for entry in entries if not _clang_takes(entry)]:
-        outcome = "Composable Kernel drops it in silence" if project == "ck" else "clang refuses it"
+        outcome = "Composable Kernel silently drops it" if project == "ck" else "clang refuses it"
         summary = f"{request.origin} holds {refused[0][:60]!r}, which is no target id: {outcome}."
         yield finding("targets.malformed", summary, subject=request.origin, fix=fix)
     elif "," in request.text and project == "ck":

@@ -1,5 +1,6 @@
 import json
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -164,3 +165,16 @@ def test_diff_refuses_what_is_no_report(tmp_path, facts):
     ran = doctor("diff", good, bad)
     assert ran.code == 2
     assert "bad.json" in ran.err
+
+
+def test_a_capture_from_the_first_release_gives_the_same_answers():
+    """That release wrote both the capture and the report on it."""
+    released = Path(__file__).parent / "released"
+    then = json.loads((released / "report.json").read_text())
+    now = doctor_json("--sysroot", released / "capture", "--only", "gpu,xnack").json
+
+    def causes(report):
+        return [(found["id"], found["severity"], found["subject"]) for found in report["findings"]]
+
+    assert causes(now) == causes(then) != []
+    assert all(now["facts"][name] == then["facts"][name] for name in ("distro", "gpus", "xnack"))

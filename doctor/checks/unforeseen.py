@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from doctor.core.check import Context
 from doctor.core.model import Evidence, Finding
-from doctor.fixes.advice import distro, fitted
+from doctor.fixes.advice import install
 
 
 def explain_output(context: Context, output: str) -> Finding | None:
@@ -15,9 +15,10 @@ def explain_output(context: Context, output: str) -> Finding | None:
     scratch = context.runner.scratch
     log = scratch / f"{uuid.uuid4().hex}.log"
     log.write_text(output, errors="replace")
-    for found in analyse([log], distro=distro(context)).errors if output.strip() else ():
+    report = analyse([log], installer=lambda needs, values: install(context, *needs, **values))
+    for found in report.errors:
         if found.blame == "environment" and found.id != "cmake.stale-cache":
             quoted = (item.text.replace(f"{scratch}/", "") for item in found.evidence)
-            fix = replace(found.fix, commands=fitted(context, found.fix.commands))
-            return replace(found, evidence=tuple(map(Evidence, quoted)), fix=fix, place="", count=1)
+            found = replace(found, place="", place_line=None, compiling="", count=1, decide="")
+            return replace(found, evidence=tuple(map(Evidence, quoted)))
     return None

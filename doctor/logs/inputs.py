@@ -1,4 +1,4 @@
-"""From what the user names to streams of bytes: files, folders, standard input and URLs."""
+"""Opening what the user names: files, directories, standard input and URLs."""
 
 import os
 import re
@@ -45,7 +45,7 @@ def _open_file(path: str, *, among_others: bool) -> Iterator[tuple[str, IO[bytes
 
 
 def _logs_under(top: str) -> list[str]:
-    """The logs of a build folder, newest first, since the last run is the one in question."""
+    """The logs in a build directory, newest first, since the last run matters most."""
     found: list[str] = []
     for folder, subfolders, names in os.walk(top):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
@@ -55,7 +55,7 @@ def _logs_under(top: str) -> list[str]:
             raise UsageError(f"{top}: more than {MAX_FILES} logs. Name the ones to read.")
     if not found:
         raise UsageError(
-            f"{top}: no logs (*.log, *.out, *.err) in this folder. Make and Ninja keep none: "
+            f"{top}: no logs (*.log, *.out, *.err) in this directory. Make and Ninja keep none: "
             "save one with `cmake --build . 2>&1 | tee build.log`."
         )
     return sorted(found, key=lambda path: (-os.path.getmtime(path), path))

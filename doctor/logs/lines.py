@@ -1,13 +1,15 @@
-"""Single lines: what CI systems and pasting put in front of them, and the lines around them."""
+"""Single lines, without the prefixes that CI systems and pasting add, and their neighbours."""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 MAX_LINE_BYTES = 4096
-"""Of a longer line, rules see this much around the words that drew attention to it."""
+"""Rules see only this much of a longer line, around the anchor that was found in it."""
 _LEAD_BYTES = MAX_LINE_BYTES * 3 // 4
 CONTEXT_BYTES = 48 << 10
 NEAR_LINES = 30
@@ -27,14 +29,14 @@ _PREFIXES = (
     r"\[(?!Pipeline\]|TIMEOUT|(?i:error|fatal|fail|warn|critical))[A-Za-z][\w .@/:=,+-]{0,60}\]",
     r"[│┃]|\d+   ",  # pip, Spack
 )
-# No space need follow these: Markdown, Azure, GitHub, Python's logging, TeamCity, mpirun, torchrun.
+# No space follows these: Markdown, Azure, GitHub, Python's logging, TeamCity, mpirun, torchrun.
 _MARKS = (
     r">+ ?|##\[\w+\]|::(?:error|warning)::|INFO:[\w.]+:"
     rf"|\[{_CLOCK}\][ WE:]{{0,3}}(?=\[)|\[\d+,\d+\]<std\w+>:|\[default\d+\]:"
 )
 _PREFIX = re.compile(rf"(?:[ \t]*(?:(?:{'|'.join(_PREFIXES)})(?:[ \t]|$)|{_MARKS})){{1,8}}")
 _NEXT_LINE = re.compile(rb"(\r*\n|\r)([^\r\n]*)")
-_QUOTES = str.maketrans(dict.fromkeys('"`\u2018\u2019\u201c\u201d\u00ab\u00bb\ufffd', "'"))
+_QUOTES = '"`\u2018\u2019\u201c\u201d\u00ab\u00bb\ufffd'
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'", "&#039;": "'", "&amp;": "&"}
 
 
@@ -45,19 +47,26 @@ class Line(NamedTuple):
 
 
 def same_quotes(text: str) -> str:
-    """Tools and locales quote in many ways. Rules see them all as one, at the same offsets."""
-    return text.replace('"', "'").replace("`", "'") if text.isascii() else text.translate(_QUOTES)
+    """Tools and locales use many quote marks. Rules see each as ', so offsets do not change."""
+    for quote in _QUOTES[:2] if text.isascii() else _QUOTES:
+        text = text.replace(quote, "'")
+    return text
 
 
 def clean(number: int, raw: bytes) -> Line:
-    text = raw[:MAX_LINE_BYTES].decode(errors="replace").rstrip().lstrip("\ufeff")
+    return Line(number, *_text_and_indent(raw[:MAX_LINE_BYTES].rstrip()))
+
+
+@lru_cache(maxsize=1024)  # The same line is a neighbour of many errors.
+def _text_and_indent(raw: bytes) -> tuple[str, int]:
+    text = raw.decode(errors="replace").rstrip().lstrip("\ufeff")
     if "&" in text:
         for entity, character in _ENTITIES.items():
             text = text.replace(entity, character)
     if prefix := _PREFIX.match(text):
         text = text[prefix.end() :]
     bare = text.lstrip()
-    return Line(number, bare, len(text) - len(bare))
+    return bare, len(text) - len(bare)
 
 
 class Spot:
@@ -65,7 +74,8 @@ class Spot:
 
     def __init__(self, buffer: bytes, start: int, end: int, number: int) -> None:
         self.buffer, self.start, self.end = buffer, start, end
-        self.line = clean(number, buffer[start:end])
+        self.raw = buffer[start:end]
+        self.line = clean(number, self.raw)
 
     def before(self, count: int) -> Iterator[Line]:
         """Nearest first."""
@@ -74,6 +84,11 @@ class Spot:
         for raw in islice(reversed(earlier), count):
             number -= raw.endswith(b"\n")
             yield clean(number, raw)
+
+    def upwards(self, count: int) -> Iterator[Line]:
+        """This line, and then those before it."""
+        yield self.line
+        yield from self.before(count)
 
     def after(self, count: int) -> Iterator[Line]:
         number = self.line.number
@@ -84,12 +99,23 @@ class Spot:
             yield clean(number, found[2])
 
     @cached_property
-    def nearby(self) -> list[Line]:
-        return [*list(self.before(NEAR_LINES))[::-1], self.line, *self.after(NEAR_LINES)]
+    def nearby(self) -> str:
+        """The text that a rule's `near` is matched against."""
+        lines = (*list(self.before(NEAR_LINES))[::-1], self.line, *self.after(NEAR_LINES))
+        return same_quotes("\n".join(line.text for line in lines))
+
+    @cached_property
+    def following(self) -> bytes:
+        return self.buffer[self.end : self.end + CONTEXT_BYTES]
 
     @property
     def surroundings(self) -> bytes:
         return self.buffer[max(self.start - CONTEXT_BYTES, 0) : self.end + CONTEXT_BYTES]
+
+    def detached(self) -> Spot:
+        """A copy that holds only the surroundings, so that the whole buffer can be freed."""
+        start = min(self.start, CONTEXT_BYTES)
+        return Spot(self.surroundings, start, start + len(self.raw), self.line.number)
 
 
 def line_around(buffer: bytes, offset: int) -> tuple[int, int]:

@@ -1,16 +1,15 @@
-"""Matching hundreds of patterns at about the speed of grep.
+"""The regular expressions of rules, and the fixed words by which their lines are found.
 
-Every pattern has anchors: fixed words, one of which is in each of its matches. Hyperscan looks for
-all anchors in one pass, and only the few lines that have one meet a regular expression. Those run
-on RE2, whose time is linear in the text, so no rule can hang a scan.
+An anchor is a fixed text that every match of a pattern contains: `cannot open \\S+ file` has the
+anchor "cannot open ". Searching for anchors needs no pattern to be compiled, which keeps start-up
+short. All matching is done by RE2, whose time is linear in the text, so no rule can hang a scan.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-import hyperscan
 import re2  # type: ignore[import-untyped]
 
 from doctor.logs.lines import same_quotes
@@ -19,12 +18,19 @@ MIN_ANCHOR = 4
 _MAX_ANCHOR = 40
 _CLASS = r"\[\^?\]?(?:\[:\w+:\]|\\.|[^\]\\])*\]"
 _OPTIONAL = r"[*?]|\{\d+(?:,\d*)?\}"
-# Quotes and what HTML escapes are left out of anchors, since they reach us in many spellings.
+_GROUP_START = r"\((?:\?P?<\w+>|\?[\w-]*:?)?"
+# Quotes, <, > and & are left out of anchors, since a log may spell them in several ways.
 _TOKEN = re.compile(
     rf"(?P<text>(?:[^\\\[\]().^$|*+?{{'<>&]|\\[^\w'<>&])+)(?!{_OPTIONAL})"
-    rf"|(?P<open>\((?:\?P?<\w+>|\?[\w-]*:?)?)|(?P<close>\)(?:{_OPTIONAL})?)|(?P<bar>\|)"
+    rf"|(?P<open>{_GROUP_START})|(?P<close>\)(?:{_OPTIONAL})?)|(?P<bar>\|)"
     rf"|{_CLASS}|{_OPTIONAL}|\\[xpP](?:\{{\w+\}}|\w\w?)|\\\d+|\\?."
 )
+_ANY_SPELLING = r"(?:['\"`<>&]|[\x80-\xff]{2,3}|&#?\w+;)"
+_RAW_FORMS = {
+    "^": "(?:)",
+    "$": r"[ \t\r]*(?m:$)",
+    **dict.fromkeys("'<>&", _ANY_SPELLING),
+}
 
 
 class Regex:
@@ -43,8 +49,7 @@ class Regex:
         found: re.Match[str] | None = self._compiled.search(text)
         return found
 
-    def fault(self) -> str | None:
-        """Why it does not compile."""
+    def syntax_error(self) -> str | None:
         try:
             self.search("")
         except re2.error as error:
@@ -54,13 +59,34 @@ class Regex:
 
     @cached_property
     def anchors(self) -> list[str]:
-        """Texts of which every match holds at least one. An empty one means that there are none."""
+        """Every match contains at least one of these. An empty one means that there are none."""
         texts = _required(_TOKEN.finditer(self.source))
         return [re.sub(r"\\(.)", r"\1", text)[:_MAX_ANCHOR] for text in texts]
 
-    @property
-    def ignores_case(self) -> bool:
-        return re.search(r"\(\?[msU]*i", self.source) is not None
+    @cached_property
+    def anchor_sources(self) -> list[bytes]:
+        """An expression for each anchor."""
+        if re.search(r"\(\?[msU]*i", self.source):
+            return [b"(?i:%s)" % re.escape(text.lower().encode()) for text in self.anchors]
+        return [re.escape(text.encode()) for text in self.anchors]
+
+    @cached_property
+    def raw_source(self) -> bytes | None:
+        """The pattern, widened to fit a line that still has its timestamp and its own quotes.
+
+        None for a pattern that names non-ASCII characters, since raw lines are matched as bytes.
+        """
+        if not self.source.isascii() or re.search(r"\\[xpP]", self.source):
+            return None
+        return f"(?:{_TOKEN.sub(_widen, self.source)})".encode()
+
+
+def _widen(token: re.Match[str]) -> str:
+    if re.fullmatch(r"\{\d+,\d\d+\}", token[0]):
+        return "*"  # Counting up to 80 characters would multiply the states of RE2's automaton.
+    if token[0].startswith("[") and not token[0].startswith("[^") and "'" in token[0]:
+        return f"(?:{token[0]}|{_ANY_SPELLING})"
+    return _RAW_FORMS.get(token[0], token[0])
 
 
 def _required(tokens: Iterator[re.Match[str]]) -> list[str]:
@@ -82,30 +108,40 @@ def _worth(texts: list[str]) -> float:
     return min(map(len, texts)) - len(texts) / 10
 
 
-class Anchors:
-    """Finds where any of some patterns could match."""
+def _byte_options() -> Any:
+    options = re2.Options()
+    options.encoding = options.Encoding.LATIN1
+    options.never_capture = options.never_nl = True
+    options.max_mem = 48 << 20  # With less, RE2 gives up its automaton for a far slower method.
+    return options
+
+
+def any_of(sources: Sequence[bytes]) -> re.Pattern[bytes]:
+    """One expression for searching raw bytes. No match crosses the end of a line."""
+    compiled: re.Pattern[bytes] = re2.compile(b"|".join(sources), _byte_options())
+    re2.purge()  # RE2's own cache would keep each automaton, and its memory, for ever.
+    return compiled
+
+
+def anchors_of(patterns: Iterable[Regex]) -> list[bytes]:
+    """Sorted, because RE2 then shares their common prefixes and builds its automaton far faster."""
+    return sorted({source for pattern in patterns for source in pattern.anchor_sources})
+
+
+class AnchorIndex:
+    """Tells which of many patterns have an anchor in a line."""
 
     def __init__(self, patterns: Sequence[Regex]) -> None:
-        owners: dict[tuple[bytes, bool], list[int]] = {}
+        owners: dict[bytes, list[int]] = {}
         for index, pattern in enumerate(patterns):
-            for text in pattern.anchors:
-                owners.setdefault((text.encode(), pattern.ignores_case), []).append(index)
+            for source in pattern.anchor_sources:
+                owners.setdefault(source, []).append(index)
         self._owners = list(owners.values())
-        self._database = hyperscan.Database()
-        self._database.compile(
-            [text for text, _ in owners],
-            ids=list(range(len(owners))),
-            flags=[hyperscan.HS_FLAG_CASELESS if caseless else 0 for _, caseless in owners],
-            literal=True,
-        )
+        self._set = re2.Set.SearchSet(_byte_options())
+        for source in owners:
+            self._set.Add(source)
+        self._set.Compile()
 
-    def find(self, text: bytes) -> list[tuple[int, int]]:
-        """The end offset and the number of each anchor in `text`, in order."""
-        found: list[tuple[int, int]] = []
-        self._database.scan(text, lambda anchor, _, end, __, ___: found.append((end, anchor)))
-        found.sort()
-        return found
-
-    def patterns(self, anchors: Sequence[int]) -> list[int]:
-        """The indexes of the patterns that have these anchors, in order."""
-        return sorted({index for anchor in anchors for index in self._owners[anchor]})
+    def patterns_in(self, line: bytes) -> list[int]:
+        found = self._set.Match(line) or ()
+        return sorted({index for anchor in found for index in self._owners[anchor]})

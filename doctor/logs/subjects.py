@@ -1,4 +1,4 @@
-"""What a missing thing is, going by the name under which a tool missed it."""
+"""Which package a missing header, library or program belongs to, judging by its name."""
 
 import re
 from functools import cache

@@ -1,4 +1,7 @@
-"""From the hits of one log to its root causes: what recovered, and what explains what."""
+"""From the hits of one log to its root causes: what the run recovered from, and what explains what.
+
+A job is one command or CTest test. A step is one compilation or test case within a job.
+"""
 
 import math
 from collections.abc import Sequence
@@ -6,49 +9,28 @@ from dataclasses import replace
 
 from doctor.logs.hits import Hit
 from doctor.logs.rules import Rank
-from doctor.logs.structure import LAST_LINES
+from doctor.logs.scan import Scan
+from doctor.logs.surroundings import LAST_LINES
 
 _FOLLOW_ON = ("code.error", "link.undefined-symbol", "unknown")
+"""Causes that are usually the result of an earlier error in the same step."""
 _REACH_LINES = 60
 """How far before a failure an unexplained error line is still taken as its reason."""
 
 
-def judge(hits: Sequence[Hit], lines: int) -> list[Hit]:
-    """The hits worth a finding, errors first and the root of those first."""
-    faults = [hit for hit in hits if hit.rank < Rank.SUCCESS]
-    cleared = _clear(faults, [hit for hit in hits if hit.rank == Rank.SUCCESS])
+def judge(scan: Scan) -> list[Hit]:
+    """The hits worth a finding: errors first, and the root cause first among those."""
+    faults = [hit for hit in scan.hits if hit.rank < Rank.SUCCESS]
+    successes = [hit for hit in scan.hits if hit.rank == Rank.SUCCESS]
+    cleared = _clear([*faults, *scan.complaints], successes)
     _promote_suspects(faults)
     errors = _roots([hit for hit in faults if _is_live(hit)])
     if errors and errors[0].rank == Rank.EXIT:
-        # Something failed after all, and the success was that of a parallel job.
+        # Something failed after all, so the success was that of a parallel job.
         errors = _roots(_revive(cleared)) or errors
-    errors = errors or _stray_error(faults, lines)
+    errors = errors or _stray_error(faults, scan)
     errors = _explained_by_warning(errors, faults)
-    asides = [hit for hit in faults if hit.rank <= Rank.SYMPTOM and not _is_live(hit)]
-    asides = [hit for hit in asides if hit.cause not in _FOLLOW_ON or hit.severity == "info"]
-    for hit in asides:
-        hit.severity = "info" if hit.severity == "info" else "warning"
-    return errors + asides
-
-
-def _stray_error(faults: Sequence[Hit], lines: int) -> list[Hit]:
-    """With no word of a failure, an error line is fatal only if little follows it."""
-    strays = [hit for hit in faults if hit.rank == Rank.UNEXPLAINED and _is_live(hit)]
-    if final := [hit for hit in strays if hit.last_line > lines - LAST_LINES]:
-        return final[:1]
-    return [replace(hit, severity="warning") for hit in strays[:1]]
-
-
-def _explained_by_warning(errors: list[Hit], faults: Sequence[Hit]) -> list[Hit]:
-    """A known fault that was only warned of leads, if a failure without a reason comes at once."""
-    if not errors or errors[0].cause != "unknown" or not _is_live(errors[0]):
-        return errors
-    for hit in faults:
-        is_warned = hit.severity == "warning" and hit.rank == Rank.CAUSE and not hit.recovered
-        if is_warned and 0 < errors[0].line - hit.last_line <= LAST_LINES:
-            hit.severity = "error"
-            return [hit, *errors]
-    return errors
+    return errors + _warnings_and_notices(faults, errors)
 
 
 def _is_live(hit: Hit) -> bool:
@@ -56,7 +38,7 @@ def _is_live(hit: Hit) -> bool:
 
 
 def _clear(faults: Sequence[Hit], successes: Sequence[Hit]) -> list[Hit]:
-    """Mark what a later success makes good, and return it."""
+    """Mark the faults that a later success shows to be overcome, and return them."""
     last = {
         success.rule: success.last_line
         for success in sorted(successes, key=lambda hit: hit.last_line)
@@ -77,7 +59,7 @@ def _clear(faults: Sequence[Hit], successes: Sequence[Hit]) -> list[Hit]:
 
 
 def _revive(cleared: Sequence[Hit]) -> list[Hit]:
-    """Those that failed their job when they happened."""
+    """The cleared causes whose own job failed."""
     failed_jobs = {hit.job for hit in cleared if hit.rank == Rank.EXIT}
     revived = [
         hit for hit in cleared if hit.rank <= Rank.GENERAL and failed_jobs & {hit.job, hit.job + 1}
@@ -88,12 +70,54 @@ def _revive(cleared: Sequence[Hit]) -> list[Hit]:
 
 
 def _promote_suspects(faults: Sequence[Hit]) -> None:
-    """A warning is the root after all when a failure follows that it is known to bring about."""
-    failures = [hit for hit in faults if _is_live(hit) and hit.rule.candidates]
+    """Make a warning an error if a later failure lists its cause among its candidates.
+
+    For example, "database is locked" is the cause of a miopenStatusInternalError that follows it.
+    """
+    failures = [hit for hit in faults if _is_live(hit) and hit.rank >= Rank.SYMPTOM]
     last_chance = {cause: hit.last_line for hit in failures for cause in hit.rule.candidates}
     for hit in faults:
-        if hit.severity != "info" and hit.line < last_chance.get(hit.cause, 0):
+        is_suspect = hit.severity != "info" and hit.cause != "code.error"
+        if is_suspect and hit.line < last_chance.get(hit.cause, 0):
             hit.severity, hit.recovered = "error", False
+
+
+def _stray_error(faults: Sequence[Hit], scan: Scan) -> list[Hit]:
+    """If nothing says that the run failed, an error line counts only near the end of the log."""
+    strays = [hit for hit in faults if hit.rank == Rank.UNEXPLAINED and _is_live(hit)]
+    final = [hit for hit in strays if hit.last_line > scan.lines - LAST_LINES]
+    if not final and (complaints := list(filter(_is_live, scan.complaints))):
+        final = [hit for hit in strays if hit.last_line > scan.lines - _REACH_LINES] or complaints
+    return final[:1] or [replace(hit, severity="warning") for hit in strays[:1]]
+
+
+def _explained_by_warning(errors: list[Hit], faults: Sequence[Hit]) -> list[Hit]:
+    """A warning of a known fault becomes the root if an unexplained failure follows at once."""
+    if not errors or errors[0].cause != "unknown" or not _is_live(errors[0]):
+        return errors
+    for hit in faults:
+        is_warned = hit.severity == "warning" and hit.rank == Rank.CAUSE and not hit.recovered
+        if is_warned and 0 < errors[0].line - hit.last_line <= LAST_LINES:
+            hit.severity, hit.inferred = "error", True
+            return [hit, *errors]
+    return errors
+
+
+def _warnings_and_notices(faults: Sequence[Hit], errors: Sequence[Hit]) -> list[Hit]:
+    """A notice that led to one of the errors is not harmless. It joins that error's evidence."""
+    kept = []
+    for hit in faults:
+        if hit.rank > Rank.SYMPTOM or _is_live(hit):
+            continue
+        led_to = (e for e in errors if e.cause in hit.rule.leads_to and hit.line < e.last_line)
+        if error := next(filter(_is_live, led_to), None):
+            error.evidence += hit.evidence[:1]
+        elif hit.severity == "info":
+            kept.append(hit)
+        elif hit.cause not in _FOLLOW_ON:
+            hit.severity = "warning"
+            kept.append(hit)
+    return kept
 
 
 def _roots(errors: Sequence[Hit]) -> list[Hit]:
@@ -106,7 +130,7 @@ def _roots(errors: Sequence[Hit]) -> list[Hit]:
     if not failures and all(map(_is_incidental, causes)):
         failures = _first_real_error([hit for hit in errors if hit.rank >= Rank.UNEXPLAINED])
         failures = [hit for hit in failures if not causes or _ended_before(hit, causes[0], errors)]
-    # Clean-up after a failure often trips over missing files and programs of its own.
+    # The clean-up after a failure often has errors of its own, such as a missing program.
     late = [hit for hit in causes if failures and _is_incidental(hit) and hit.job > failures[0].job]
     return [hit for hit in causes if hit not in late] + failures + late
 
@@ -126,7 +150,7 @@ def _ended_before(failure: Hit, cause: Hit, errors: Sequence[Hit]) -> bool:
 
 
 def _causes(hits: Sequence[Hit]) -> list[Hit]:
-    """In the order of the log, without the errors that follow from another."""
+    """The causes in the order of the log, without the errors that follow from another."""
     first_known = next((hit.line for hit in hits if hit.cause != "unknown"), math.inf)
     kept: list[Hit] = []
     explained_steps: set[int] = set()
@@ -139,7 +163,7 @@ def _causes(hits: Sequence[Hit]) -> list[Hit]:
         kept.append(hit)
         if hit.blame != "code" and hit.cause != "unknown" and not hit.rule.transient:
             explained_steps.add(hit.step)
-    # Within a step, a catch-all gives way to a rule that knows more. A compile error stands.
+    # Within a step, a specific rule comes before a catch-all. Compile errors keep their order.
     return sorted(kept, key=lambda h: (h.step, h.rank == Rank.GENERAL and h.cause != "code.error"))
 
 
@@ -159,7 +183,7 @@ def _lead_with_first_error(failures: Sequence[Hit], errors: Sequence[Hit]) -> No
 
 
 def _symptoms(hits: Sequence[Hit], causes: Sequence[Hit]) -> list[Hit]:
-    """The first of each step, unless a cause accounts for it."""
+    """The first symptom of each step, unless a cause explains it."""
     taken_steps = {hit.step for hit in causes}
     found = {hit.cause for hit in causes}
     kept = []
@@ -175,7 +199,7 @@ def _symptoms(hits: Sequence[Hit], causes: Sequence[Hit]) -> list[Hit]:
 
 
 def _first_real_error(hits: Sequence[Hit]) -> list[Hit]:
-    """Many programs print errors and go on, so one counts only next to a failure."""
+    """Many programs print errors and continue, so an error line counts only near a failure."""
     unexplained = [hit for hit in hits if hit.rank == Rank.UNEXPLAINED]
     exits = [hit for hit in hits if hit.rank == Rank.EXIT]
     if summarised_tests := [hit for hit in exits if hit.cause != "unknown"]:

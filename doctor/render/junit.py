@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 
 from doctor.core.model import CheckResult, Finding, Report
 from doctor.render.text import finding_lines
+from doctor.render.words import headline
 from envs.support.redaction import safe
 
 SUITE = "rocm-doctor"
@@ -34,7 +35,7 @@ def document(name: str, cases: list[Element]) -> str:
 def render(report: Report) -> str:
     cases = [*_finding_cases(report.findings), *map(_check_case, report.checks)]
     # Jenkins fails a build whose report has no test at all.
-    return document(SUITE, cases or [element("testcase", classname=SUITE, name="no fault found")])
+    return document(SUITE, cases or [element("testcase", classname=SUITE, name=headline(report))])
 
 
 def _finding_cases(findings: Iterable[Finding]) -> Iterator[Element]:

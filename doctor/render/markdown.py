@@ -2,12 +2,11 @@
 
 import re
 import shlex
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from doctor.core.model import Finding, Report
 from doctor.fixes.advice import exports
-from doctor.render.words import in_words
+from doctor.render.words import headline, in_words, qualities
 from envs.support.redaction import safe
 
 
@@ -35,10 +34,7 @@ def render(report: Report) -> str:
 
 
 def _blocks(report: Report) -> Iterator[str]:
-    counts = Counter(finding.severity for finding in report.findings)
-    tally = ", ".join(f"{n} {name}{'s' * (n > 1 and name != 'info')}" for name, n in counts.items())
-    crashed = any(check.status == "crashed" for check in report.checks)
-    yield f"## rocm-doctor: {tally or 'no fault found'}{'; not every check finished' * crashed}"
+    yield f"## rocm-doctor: {headline(report)}"
     if facts := [(name, text) for name, fact in report.facts.items() if (text := in_words(fact))]:
         yield table(("Fact", "Value"), facts)
     for finding in report.findings:
@@ -55,13 +51,16 @@ def _blocks(report: Report) -> Iterator[str]:
 
 
 def finding_blocks(finding: Finding) -> Iterator[str]:
-    repeats = f", {finding.count} times" if finding.count > 1 else ""
-    yield f"### {finding.severity}: {escape(finding.id)} ({finding.blame}{repeats})"
+    yield f"### {finding.severity}: {escape(finding.id)} ({qualities(finding)})"
     yield escape(finding.summary)
+    if finding.compiling:
+        yield f"While compiling {escape(finding.compiling)}"
     if finding.evidence:
         yield code_block(map(str, finding.evidence))
     if finding.candidates:
         yield f"**Could be:** {escape(', '.join(finding.candidates))}"
+    if finding.decide:
+        yield from ("**To decide:**", code_block([finding.decide], "sh"))
     yield f"**Fix:** {escape(finding.fix.text)}"
     if finding.fix.commands:
         yield code_block(finding.fix.commands, "sh")

@@ -1,7 +1,7 @@
 """The report as SARIF 2.1.0, for code-scanning tools."""
 
 import json
-from pathlib import PurePosixPath
+from pathlib import PureWindowsPath
 from typing import Any
 from urllib.parse import quote
 
@@ -12,6 +12,7 @@ from envs import __version__
 from envs.support.redaction import safe
 
 _LEVELS = {"error": "error", "warning": "warning", "info": "note"}
+_ESCAPES = str.maketrans({"[": r"\[", "]": r"\]", "{": "{{", "}": "}}"})
 
 
 def render(report: Report) -> str:
@@ -39,8 +40,8 @@ def render(report: Report) -> str:
 
 
 def _message(text: str) -> dict[str, str]:
-    """In SARIF's plain text, square brackets make a link."""
-    return {"text": safe(text).replace("[", r"\[").replace("]", r"\]")}
+    """In SARIF's plain text, square brackets make a link, and braces make a placeholder."""
+    return {"text": safe(text).translate(_ESCAPES)}
 
 
 def _rule(cause_id: str) -> dict[str, Any]:
@@ -48,32 +49,44 @@ def _rule(cause_id: str) -> dict[str, Any]:
         return {"id": cause_id}
     return {
         "id": cause_id,
-        "shortDescription": {"text": entry.title},
-        "fullDescription": {"text": entry.explanation},
-        "help": {"text": entry.fix},
+        "shortDescription": _message(entry.title),
+        "fullDescription": _message(entry.explanation),
+        "help": _message(entry.fix),
     }
 
 
 def _result(finding: Finding, rule_index: int) -> dict[str, Any]:
-    unplaced = (evidence.text for evidence in finding.evidence if not evidence.line)
-    lines = [finding.summary, *unplaced, f"Fix: {finding.fix.text}", *finding.fix.commands]
-    places = [_location(evidence, evidence.file) for evidence in finding.evidence if evidence.file]
+    lines = [finding.summary, *(item.text for item in finding.evidence if not item.line)]
+    lines += [f"Fix: {finding.fix.text}", *finding.fix.commands]
+    locations = [_location(item, item.file) for item in finding.evidence if item.file]
+    if finding.place_line:  # A compile error is shown at its line of the source, not of the log.
+        locations.insert(0, _location(Evidence(line=finding.place_line), finding.place))
     return {
         "ruleId": finding.id,
         "ruleIndex": rule_index,
         "level": _LEVELS[finding.severity],
         "message": _message("\n".join(lines)),
-        # Code scanning drops a result with no file, and the machine's faults concern the build.
-        "locations": places[:1] or [_location(Evidence(""), "CMakeLists.txt")],
-        "relatedLocations": [{"id": n, **place} for n, place in enumerate(places[1:], 1)],
+        # Code scanning drops a result with no file, so a fault of the machine gets this one.
+        "locations": locations[:1] or [_location(Evidence(""), "CMakeLists.txt")],
+        "relatedLocations": [{"id": n, **each} for n, each in enumerate(locations[1:], 1)],
         "occurrenceCount": max(finding.count, 1),
-        "properties": {"blame": finding.blame, "subject": finding.subject},
+        "properties": {
+            "blame": finding.blame,
+            "subject": finding.subject,
+            "confidence": finding.confidence,
+        },
     }
 
 
 def _location(evidence: Evidence, file: str) -> dict[str, Any]:
-    scheme = "file://" if PurePosixPath(file).is_absolute() else ""
-    place: dict[str, Any] = {"artifactLocation": {"uri": scheme + quote(safe(file))}}
+    location: dict[str, Any] = {"artifactLocation": {"uri": _uri(safe(file))}}
     if evidence.line:
-        place["region"] = {"startLine": evidence.line, "snippet": {"text": evidence.text}}
-    return {"physicalLocation": place}
+        snippet = {"snippet": {"text": evidence.text}} if evidence.text else {}
+        location["region"] = {"startLine": evidence.line, **snippet}
+    return {"physicalLocation": location}
+
+
+def _uri(file: str) -> str:
+    if file[1:3] in (":/", ":\\"):
+        return f"file:///{quote(PureWindowsPath(file).as_posix(), safe='/:')}"
+    return f"file://{quote(file)}" if file.startswith("/") else quote(file)

@@ -1,4 +1,4 @@
-"""Lines for a terminal: 80 columns, colour only where it is wanted, commands that paste."""
+"""Lines for a terminal: 80 columns, colour only where it is wanted, commands that can be pasted."""
 
 import os
 import re
@@ -17,24 +17,30 @@ BLANK: Line = ()
 _SHELL_WORD = r"""(?:[^\s'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+"""
 
 
-def prose(text: str, *, indent: int = 0, label: str = "", style: str = "") -> Iterator[Line]:
-    """Wrap between words only, so that a path or a flag can still be copied."""
+def prose(
+    text: str, *, indent: int = 0, label: str = "", style: str = "", whole: str = ""
+) -> Iterator[Line]:
     margin = " " * (indent + len(label))
-    rows = textwrap.wrap(
-        " ".join(safe(text).split()),
-        WIDTH - len(margin),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
-    for number, row in enumerate(rows):
+    for number, row in enumerate(_wrap(text, WIDTH - len(margin), whole)):
         yield ((margin if number else " " * indent + label, "bold"), (row, style))
 
 
-def quotation(text: str, *, indent: int = 0, most_rows: int = 4) -> Iterator[Line]:
-    width = WIDTH - indent - 2
-    flat = " ".join(safe(text).split())
-    for row in textwrap.wrap(flat, width, max_lines=most_rows, break_on_hyphens=False):
+def quotation(text: str, *, indent: int = 0, most_rows: int = 4, whole: str = "") -> Iterator[Line]:
+    rows = _wrap(text, WIDTH - indent - 2, whole)
+    if len(rows) > most_rows + 1:
+        rows[most_rows:] = ["[...]"]
+    for row in rows:
         yield ((f"{' ' * indent}| {row}", "dim"),)
+
+
+def _wrap(text: str, width: int, whole: str) -> list[str]:
+    """Break between words only, so that a path or a flag can be copied or clicked.
+
+    `whole` is a path that is not broken even at its spaces.
+    """
+    flat = " ".join(safe(text).split()).replace(whole, whole.replace(" ", "\0"))
+    rows = textwrap.wrap(flat, width, break_long_words=False, break_on_hyphens=False)
+    return [row.replace("\0", " ") for row in rows]
 
 
 def command(text: str, *, indent: int = 0) -> Iterator[Line]:

@@ -36,23 +36,10 @@ def read(tmp_path):
     return report
 
 
-def managers(fix):
-    return set(re.findall(r"\b(apt-get|dnf|zypper)\b", " ".join(fix.commands)))
-
-
-def test_with_no_distro_each_family_gets_commands_to_choose_from(read):
+def test_with_no_distro_one_sentence_stands_for_the_install_commands(read):
     fix = read(NO_SQLITE).findings[0].fix
-    assert (managers(fix), fix.manual) == ({"apt-get", "dnf", "zypper"}, True)
-
-
-def test_with_no_distro_no_step_of_an_install_is_left_out(read):
-    log = "a.cpp:1:10: fatal error: 'rocblas/rocblas.h' file not found\n"
-    for_each = read(log).findings[0].fix.commands
-    for_one = read(log, distro=named("rhel")).findings[0].fix.commands
-    assert len(for_one) > 2
-    assert [step for step in for_each if step.endswith("# rhel")] == [
-        f"{step}  # rhel" for step in for_one
-    ]
+    assert fix.commands == ()
+    assert "--distro" in fix.text
 
 
 def test_the_distro_comes_from_the_log_and_else_from_the_flag(read):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from doctor.logs.remedy import MAX_FINDINGS_PER_CAUSE
-from doctor.logs.scan import MAX_READ_PER_RULE
+from doctor.logs.findings import MAX_FINDINGS_PER_CAUSE
+from doctor.logs.sieve import FREE_LINES
 from tests.support.logs import CMAKE, NINJA, SAMPLES, errors, findings, progress
 
 
@@ -86,15 +86,13 @@ def test_doing_without_something_is_no_error(remark):
 
 
 def test_a_flood_of_errors_is_capped_and_hides_no_other_cause():
-    flood = "".join(
-        f"{word(n)}.cpp:1:1: error: expected ')'\n" for n in range(MAX_READ_PER_RULE * 2)
-    )
+    flood = "".join(f"{word(n)}.cpp:1:1: error: expected ')'\n" for n in range(FREE_LINES * 4))
     ids = [found.id for found in findings(f"{flood}ar: lib.a: No space left on device\n")]
     assert ids == ["code.error"] * MAX_FINDINGS_PER_CAUSE + ["resources.disk-full"]
 
 
 def test_a_flood_of_chatter_hides_no_error():
-    count = MAX_READ_PER_RULE * 2
+    count = FREE_LINES * 4
     chatter = "".join(f"agent: error: {word(n)} is slow\n" for n in range(count))
     assert errors(f"{chatter}a.cpp:1:1: error: expected ')'\n") == [("code.error", count + 1)]
     assert errors(f"{chatter}{progress(99)}ValueError: moon\n") == [("unknown", count + 100)]

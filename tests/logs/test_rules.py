@@ -3,10 +3,10 @@
 import pytest
 
 from doctor.core.causes import all_causes
+from doctor.logs.distros import distro_in
 from doctor.logs.lines import same_quotes
 from doctor.logs.patterns import Regex
 from doctor.logs.rules import BUILT_IN, Rank, load_rules
-from doctor.logs.signs import distro_in
 from doctor.logs.subjects import recognise
 from doctor.logs.verdict import judge
 from tests.support.logs import findings, rules, scan
@@ -30,7 +30,7 @@ def test_every_example_is_decided_by_its_own_rule(rule):
         elif rule.rank == Rank.SUCCESS:
             assert [hit.rule for hit in scanned.hits] == [rule], example
         else:
-            assert [hit.rule for hit in judge(scanned.hits, scanned.lines)][:1] == [rule], example
+            assert [hit.rule for hit in judge(scanned)][:1] == [rule], example
 
 
 @RULES
@@ -51,7 +51,7 @@ def test_every_blank_in_a_summary_or_fix_is_filled():
 
 
 def test_every_cause_that_a_log_can_show_has_a_rule():
-    only_checks_see = ("cache.ignored-variable", "option.")
+    only_checks_see = ("cache.ignored-variable", "ci.folder", "configure.", "option.")
     without_rule = set(all_causes()) - {rule.cause for rule in rules().rules}
     assert [cause for cause in without_rule if not cause.startswith(only_checks_see)] == []
 
@@ -75,7 +75,7 @@ def test_every_cause_that_a_log_can_show_has_a_rule():
 )
 def test_no_anchor_is_in_a_line_that_fills_healthy_logs(line):
     """One that was would cost every such line a regular expression, and the scan its speed."""
-    assert rules().anchors.find(line.encode()) == []
+    assert rules().index.patterns_in(line.encode()) == []
 
 
 @pytest.mark.parametrize(
@@ -129,4 +129,4 @@ def test_a_missing_thing_is_known_by_its_name(name, cause, needs):
     ],
 )
 def test_a_log_shows_its_distro(sign, name):
-    assert distro_in([sign.encode()], None).name == name
+    assert distro_in(sign, None).name == name

@@ -3,11 +3,11 @@
 import io
 from functools import cache
 
+from doctor.logs import judge_scan
 from doctor.logs.blocks import read_blocks
-from doctor.logs.remedy import findings_for
+from doctor.logs.findings import findings_for
 from doctor.logs.rules import load_rules
 from doctor.logs.scan import Scan
-from doctor.logs.verdict import judge
 
 NINJA = """\
 [1/3] Building CXX object src/CMakeFiles/lib.dir/check_error.cpp.o
@@ -63,8 +63,7 @@ def scan(log):
 
 
 def findings(log):
-    scanned = scan(log)
-    return findings_for([judge(scanned.hits, scanned.lines)], None)
+    return findings_for([judge_scan(scan(log), None)])
 
 
 def errors(log):

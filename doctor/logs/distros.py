@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from doctor.logs.lines import same_quotes
 from doctor.logs.patterns import Regex
 from envs.support.datafile import read_bundled
 from envs.support.errors import UsageError
@@ -17,10 +15,9 @@ if TYPE_CHECKING:
 _DATA = Path(__file__).parents[1] / "data" / "log-distros.toml"
 
 
-def distro_in(samples: Sequence[bytes], given: Distro | None) -> Distro | None:
-    """The one that the log shows, unless `given` is that one or the log shows only its family."""
-    text = same_quotes(b"\n".join(samples).decode(errors="replace"))
-    signs = read_bundled(_DATA)["sign"] if text else ()
+def distro_in(text: str, given: Distro | None) -> Distro | None:
+    """The distro that the log shows. `given` wins if the log shows none, or only its family."""
+    signs = read_bundled(_DATA)["sign"]
     if not Regex("|".join(sign["match"] for sign in signs)).search(text):
         return given
     for sign in signs:

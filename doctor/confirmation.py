@@ -1,4 +1,4 @@
-"""Settling what a log leaves open, by running the checks for its causes on a machine."""
+"""`log --probe`: deciding between a finding's candidates by running their checks on a machine."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -10,8 +10,8 @@ from doctor.engine import diagnose
 from envs.runners.base import Runner
 
 
-def settle(report: Report, runner: Runner) -> Report:
-    """The report, with each cause that the machine shows in place of what it explains."""
+def confirm(report: Report, runner: Runner) -> Report:
+    """The report, with each finding replaced by the candidate that the checks prove, if any."""
     suspects = {cause for found in report.errors for cause in _suspects(found)}
     families = {check.id.partition(".")[0] for check in all_checks(runner.runs_programs)}
     only = tuple(sorted(families & {cause.partition(".")[0] for cause in suspects}))
@@ -19,7 +19,7 @@ def settle(report: Report, runner: Runner) -> Report:
         return report
     machine = diagnose(runner, Request(only=only, require_gpu="gpu.absent" in suspects))
     faults = [found for found in machine.findings if found.severity != "info"]
-    findings = (settled for found in report.findings for settled in _settled(found, faults))
+    findings = (confirmed for found in report.findings for confirmed in _confirmed(found, faults))
     return Report(tuple(findings), machine.checks, {**report.facts, **machine.facts})
 
 
@@ -27,7 +27,7 @@ def _suspects(found: Finding) -> tuple[str, ...]:
     return (*found.candidates, found.id) if found.severity == "error" else ()
 
 
-def _settled(found: Finding, faults: Sequence[Finding]) -> Iterator[Finding]:
+def _confirmed(found: Finding, faults: Sequence[Finding]) -> Iterator[Finding]:
     proved = [
         fault for cause in _suspects(found) for fault in faults if _explains(fault, cause, found)
     ]
@@ -39,6 +39,6 @@ def _settled(found: Finding, faults: Sequence[Finding]) -> Iterator[Finding]:
 
 
 def _explains(fault: Finding, cause: str, found: Finding) -> bool:
-    """A machine can lack many packages. Only the one that the log misses is its cause."""
+    """A machine can lack many packages. Only the one that the log names is the cause."""
     is_same_thing = fault.subject.lower() == found.subject.lower()
     return fault.id == cause and (is_same_thing or not cause.startswith("dependency."))

@@ -3,11 +3,13 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import zip_longest
 from typing import Any
 
 from doctor.core.model import Configure, Finding, Fix, Report
 from doctor.fixes.advice import exports, options
 from doctor.render.terminal import BLANK, Line, command, prose, quotation
+from doctor.render.words import headline, qualities
 from envs.support.redaction import safe
 
 _COLOURS = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}
@@ -17,8 +19,10 @@ _EVIDENCE_SHOWN = 3
 def lay_out(report: Report, *, verbose: bool = False) -> Iterator[Line]:
     if overview := list(_overview(report.facts)):
         yield from (*overview, BLANK)
-    for finding in report.findings:
-        yield from (*finding_lines(finding, verbose=verbose), BLANK)
+    for finding, following in zip_longest(report.findings, report.findings[1:]):
+        # Several compile errors have the same advice, which is given once, after the last.
+        is_shared = following and (following.id, following.fix) == (finding.id, finding.fix)
+        yield from (*finding_lines(finding, verbose=verbose, with_fix=not is_shared), BLANK)
     if checks := [check for check in report.checks if verbose or check.status == "crashed"]:
         for check in checks:
             yield from prose(f"{check.id}: {check.reason}", label=f"{check.status:<8}")
@@ -28,19 +32,26 @@ def lay_out(report: Report, *, verbose: bool = False) -> Iterator[Line]:
     yield from prose(_tally(report), style="bold red" if report.errors else "bold green")
 
 
-def finding_lines(finding: Finding, *, verbose: bool = False) -> Iterator[Line]:
-    repeats = f", {finding.count} times" if finding.count > 1 else ""
+def finding_lines(
+    finding: Finding, *, verbose: bool = False, with_fix: bool = True
+) -> Iterator[Line]:
     yield (
         (finding.severity, _COLOURS[finding.severity]),
         (f" {safe(finding.id)}", "bold"),
-        (f" ({finding.blame}{repeats})", "dim"),
+        (f" ({qualities(finding)})", "dim"),
     )
-    yield from prose(finding.summary, indent=2)
+    yield from prose(finding.summary, indent=2, whole=finding.place)
+    if finding.compiling:
+        yield from prose(f"While compiling {finding.compiling}", indent=2, whole=finding.compiling)
     for evidence in finding.evidence[: None if verbose else _EVIDENCE_SHOWN]:
-        yield from quotation(str(evidence), indent=2)
+        yield from quotation(str(evidence), indent=2, whole=finding.place)
     if finding.candidates:
         yield from prose(", ".join(finding.candidates), indent=2, label="Could be: ")
-    yield from fix_lines(finding.fix)
+    if finding.decide:
+        yield from prose("To decide, run:", indent=2, style="bold")
+        yield from command(finding.decide, indent=4)
+    if with_fix:
+        yield from fix_lines(finding.fix)
 
 
 def fix_lines(fix: Fix) -> Iterator[Line]:
@@ -63,7 +74,9 @@ def configure_lines(configure: Configure, *, blocked: bool) -> Iterator[Line]:
 
 def _overview(facts: Mapping[str, Any]) -> Iterator[Line]:
     rows = {}
-    if system := facts.get("distro"):
+    if setting := facts.get("setting", {}).get("summary"):
+        rows["Setting"] = setting
+    elif system := facts.get("distro"):
         rows["System"] = f"{system['id']} {system['version'] or ''}"
     if source := facts.get("checkout"):
         rows["Source"] = " ".join(str(source.get(key) or "") for key in ("project", "version"))
@@ -85,12 +98,9 @@ def _gpu(gpu: Mapping[str, Any]) -> str:
 
 
 def _tally(report: Report) -> str:
-    severities = Counter(finding.severity for finding in report.findings)
-    counts = [(severities[name], name) for name in ("error", "warning")]
-    found = ", ".join(f"{n} {name}{'s' * (n > 1)}" for n, name in counts if n)
-    statuses = Counter(check.status for check in report.checks)
+    found = headline(report)
+    # A check that only warns has the status "failed" in JSON, though it leaves the exit code at 0.
+    words = {"failed": "with findings"}
+    statuses = Counter(words.get(check.status, check.status) for check in report.checks)
     checks = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
-    clean = (
-        "No fault found, but not every check finished" if statuses["crashed"] else "No fault found"
-    )
-    return f"{found or clean}." + (f" Checks: {checks}." if checks else "")
+    return f"{found[0].upper()}{found[1:]}." + (f" Checks: {checks}." if checks else "")

@@ -1,3 +1,4 @@
+import re
 import shlex
 import subprocess
 
@@ -43,3 +44,10 @@ def test_explain_lists_every_cause_and_tells_of_one_or_of_a_family():
     assert "-DBoost_USE_STATIC_LIBS=OFF" in doctor("explain", "Boost.Static-Missing").out
     family = doctor("explain", "xnack", "--format", "json").json["causes"]
     assert {"xnack.mismatch", "xnack.disabled"} <= {cause["id"] for cause in family}
+
+
+def test_a_check_that_only_warns_is_not_called_failed():
+    ran = doctor("--only", "cache", env={"MIOPEN_CACHE_DIR": "/tmp/kernels"})
+    assert ran.code == 0
+    assert re.fullmatch(r"1 warning\. Checks: .*1 with findings.*", ran.out.splitlines()[-1])
+    assert "failed" not in ran.out

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from doctor.core.check import Context, once
 from doctor.core.model import Fix
-from doctor.toolchain.installs import Install, installs
+from doctor.toolchain.installs import installs
 from envs.catalog.distro import Distro, identify
 from envs.catalog.profiles import load_profile
 from envs.runners.base import Variables
@@ -37,22 +37,19 @@ def install(context: Context, *needs: str, **values: str) -> tuple[str, ...]:
     rocm = next(iter(installs(context)), None) if context.runner.runs_programs else None
     if rocm and rocm.root == "/usr":
         values["rocm"] = DISTRO_ROCM
-    elif rocm and rocm.version:
+    elif rocm and rocm.release:
         if rocm.root.startswith("/opt/rocm") and "amd" in load_profile(found.profile or "common"):
-            values = _amd_release(context, rocm) | values
+            values = _amd_packages(context, rocm.release) | values
         else:  # a package of another release would mix releases, which is worse
             needs = tuple(need for need in needs if need not in amd.release_bound_needs())
     commands = install_commands(found, needs, values, sudo=bool(sudo(context)))
     return after_repair(context, commands)
 
 
-def _amd_release(context: Context, rocm: Install) -> dict[str, str]:
-    """Which of AMD's packages match this ROCm. From 7.10 on, HIP's version is not ROCm's."""
+def _amd_packages(context: Context, release: str) -> dict[str, str]:
+    """The values that select AMD's packages of this release, and of the installed GPU family."""
     from envs.catalog import amd
 
-    stated = (context.runner.read_text(f"{rocm.root}/.info/version") or "").partition("-")[0]
-    named = rocm.root.rpartition("-")[2]  # /opt/rocm/core-10.0
-    release = amd.read_version(stated) or amd.read_version(named) or rocm.version or ""
     if not amd.is_packaged_by_gpu_family(release):
         return {"rocm": release}
     pattern = f"amdrocm*{series_of(release)}-gfx*"

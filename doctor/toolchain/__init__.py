@@ -1,4 +1,4 @@
-"""The compilers and flags that the build will use, chosen as CMake would choose them."""
+"""The toolchain that the build will use, chosen as CMake would choose it."""
 
 import glob
 import posixpath
@@ -44,6 +44,10 @@ class Toolchain:
     def hip_version(self) -> str | None:
         seen_by_clang = self.hip.hip_version if self.hip else None
         return seen_by_clang or (self.install.version if self.install else None)
+
+    @property
+    def rocm_release(self) -> str | None:
+        return self.install.release if self.install else self.hip_version
 
     @property
     def clang_major(self) -> int | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from doctor.core.check import Context, once
-from envs.support.versions import newest_first
+from envs.support.versions import newest_first, version_of
 
 _CLANGS = ("llvm/bin/clang++", "lib/llvm/bin/clang++", "lib64/rocm/llvm/bin/clang++")
 _HEADER = "include/hip/hip_version.h"
@@ -26,6 +26,8 @@ class Install:
     hipcc: str | None
     has_headers: bool
     runtime: str | None
+    release: str | None
+    """Of ROCm. From 10.0 on it differs from HIP's version: ROCm 10.1 has HIP 7.16."""
 
     @property
     def library_dir(self) -> str | None:
@@ -71,7 +73,10 @@ def _examine(context: Context, root: str) -> Install | None:
     parts = re.findall(r"define HIP_VERSION_M(?:AJOR|INOR) +(\d+)", text)
     parts = parts or (runtime or "").partition(".so.")[2].split(".")
     version = ".".join(parts[:2]) if len(parts) >= 2 else None
-    return Install(root, version, first(*_CLANGS), first("bin/hipcc"), bool(header), runtime)
+    stated = context.runner.read_text(f"{root}/.info/version") or root.partition("/core-")[2]
+    release = str(version_of(stated)) if version_of(stated).major else version
+    clang, hipcc = first(*_CLANGS), first("bin/hipcc")
+    return Install(root, version, clang, hipcc, bool(header), runtime, release)
 
 
 @once

@@ -39,16 +39,29 @@ def parse_version(typed: str) -> str:
         example = data["default_version"]
         raise UsageError(f"{typed!r} is not a ROCm version. Write it like 6.4 or {example}.")
     if not _generation(version) and str(series_of(version)) not in data["other_series"]:
-        packaged = (
-            ", ".join(generation.get("series") or [f"and {generation['since']} or later"])
-            for generation in data["generations"]
-        )
-        raise UsageError(f"AMD does not support ROCm {version}. It packages {', '.join(packaged)}.")
+        packaged = ", ".join(str(series_of(each)) for each in _releases())
+        raise UsageError(f"AMD does not support ROCm {version}. It packages {packaged} and later.")
     return version
 
 
 def default_version(profile: Profile) -> str:
-    return str(profile.get("rocm_version") or load_data("amd")["default_version"])
+    """The user's choice in rocm-ci.toml, or else the distro's default, or else the general one."""
+    general = load_data("amd")["default_version"]
+    return str(profile.get("rocm_version") or profile["amd"].get("default", general))
+
+
+def closest_version(profile: Profile, wanted: str) -> str:
+    """The distro's oldest release that is at least `wanted`, or else its newest.
+
+    Releases that are packaged by GPU family are passed over, since they fit only some targets.
+    """
+    general = (each for each in _releases() if not is_packaged_by_gpu_family(each))
+    usable = [each for each in general if is_supported(profile, each)]
+    return next((each for each in usable if series_of(each) >= series_of(wanted)), usable[-1])
+
+
+def _releases() -> list[str]:
+    return [each for group in load_data("amd")["generations"] for each in group["releases"]]
 
 
 def release_bound_needs() -> set[str]:
@@ -60,7 +73,7 @@ def _generation(version: str) -> Mapping[str, Any] | None:
     series = series_of(version)
     for generation in load_data("amd")["generations"]:
         is_later = "since" in generation and series >= version_of(generation["since"])
-        if is_later or str(series) in generation.get("series", ()):
+        if is_later or series in map(series_of, generation["releases"]):
             return dict(generation)
     return None
 

@@ -1,3 +1,3 @@
-"""Where things run: distro definitions, and the runners that reach into them."""
+"""The environments in which everything runs."""
 
 __version__ = "0.1.0"

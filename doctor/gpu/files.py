@@ -24,23 +24,10 @@ KFD, DXG, RENDER_NODES = "/dev/kfd", "/dev/dxg", "/dev/dri/renderD*"
 CONTAINER_MARKS = ("/.dockerenv", "/run/.containerenv", "/.singularity.d")
 
 _LIMIT = 1 << 16
-_READ_ALL = f"""
-IFS=
-for pattern do for file in $pattern; do
-  [ -f "$file" ] || continue
-  if text=$(head -c {_LIMIT} -- "$file" 2>&1); then state=read
-  else case $text in *"not permitted"*|*denied*) state=denied;; *) continue;; esac; fi
-  printf '%s\\0%s\\0%s\\0' "$file" $state "$text"
-done; done
-"""
 
 
 def read_files(runner: Runner, *patterns: str) -> dict[str, str | None]:
     """The text of each small file that matches, or None where reading it is denied."""
-    if type(runner).read_bytes is Runner.read_bytes:  # each read would start a process
-        fields = iter(runner.shell(_READ_ALL, *patterns).stdout.split("\0"))
-        triples = zip(fields, fields, fields, strict=False)
-        return {path: text.strip() if state == "read" else None for path, state, text in triples}
     texts: dict[str, str | None] = {}
     for path in runner.glob(*patterns):
         try:

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import distro
+
 from envs.runners.host_programs import find_program
 from envs.runners.passthrough import host_proxies
 from envs.support.process import run_on_host
@@ -31,8 +33,6 @@ def proxies() -> dict[str, str]:
 
 def debian_mirror() -> str | None:
     """Where this machine gets Debian from, if it runs Debian."""
-    import distro
-
     if distro.id() != "debian":
         return None
     suites = (distro.codename(), "stable", "oldstable", "testing", "unstable", "sid")

@@ -9,13 +9,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from envs.build import storage
+from envs.build import apptainer_images, container_images, layers, mmdebstrap, storage
 from envs.build.logged_commands import Build, OnOutput
 from envs.build.setup_steps import Recipe, recipe_for
 from envs.catalog.definition import HOST, Environment, require_supported
 from envs.catalog.user_environments import image_reference
+from envs.runners.apptainer import ApptainerRunner
 from envs.runners.base import Mount, Runner, Variables
 from envs.runners.bubblewrap import RootfsRunner, bubblewrap
+from envs.runners.container import ContainerRunner
 from envs.runners.engines import ENGINES, Engine, first_working, probe
 from envs.runners.host import HostRunner
 from envs.runners.passthrough import configured_proxies
@@ -89,11 +91,7 @@ def _runner_factory(ready: Prepared) -> Callable[..., Runner]:
     if ready.engine is None:
         return partial(RootfsRunner, Path(ready.image))
     if isinstance(ready.image, Path):
-        from envs.runners.apptainer import ApptainerRunner
-
         return partial(ApptainerRunner, ready.engine, ready.image)
-    from envs.runners.container import ContainerRunner
-
     return partial(ContainerRunner, ready.engine, ready.image)
 
 
@@ -131,17 +129,12 @@ def prepare(
         return Prepared(None, _root(recipe, build))
     root = partial(_root, recipe, build) if _comes_from_root(recipe) else None
     if chosen.name == "apptainer":
-        from envs.build.apptainer_images import build_image
-
-        return Prepared(chosen, root() if root else build_image(chosen, recipe, build))
-    from envs.build import container_images
-
+        image = root() if root else apptainer_images.build_image(chosen, recipe, build)
+        return Prepared(chosen, image)
     return Prepared(chosen, container_images.obtain(chosen, recipe, build, root))
 
 
 def _with_layer(base: Prepared, recipe: Recipe, build: Build) -> Prepared:
-    from envs.build import apptainer_images, container_images, layers
-
     recipe = replace(recipe, built_base=str(base.image))
     is_own_root = isinstance(base.image, Path) and base.image.parent.name == recipe.image
     if base.engine is None or is_own_root:
@@ -153,22 +146,18 @@ def _with_layer(base: Prepared, recipe: Recipe, build: Build) -> Prepared:
 
 def _root(recipe: Recipe, build: Build) -> Path:
     def make(folder: Path) -> None:
-        from envs.build.mmdebstrap import Bootstrap, require_tools
-
-        require_tools()
+        mmdebstrap.require_tools()
         build.say(recipe.announcement)
-        Bootstrap(recipe, build).create(folder / "root")
+        mmdebstrap.Bootstrap(recipe, build).create(folder / "root")
 
     return storage.obtain(recipe.key, build, make) / "root"
 
 
 def _comes_from_root(recipe: Recipe) -> bool:
     """Whether to import our root filesystem into the engine, which needs no registry."""
-    from envs.build.mmdebstrap import is_ready
-
     environment = recipe.environment
-    own_mirror = "mirror" in environment.profile
-    return environment.is_embedded and bool(storage.find(recipe.key) or own_mirror or is_ready())
+    is_wanted = storage.find(recipe.key) or "mirror" in environment.profile
+    return environment.is_embedded and bool(is_wanted or mmdebstrap.is_ready())
 
 
 def _container_engine(environment: Environment, name: str) -> Engine:
@@ -192,9 +181,7 @@ def _choose(recipe: Recipe, name: str) -> Engine | None:
     try:
         bubblewrap()
         if not storage.find(recipe.key):
-            from envs.build.mmdebstrap import require_tools
-
-            require_tools()
+            mmdebstrap.require_tools()
     except InfrastructureError as error:
         if name == "bubblewrap":
             raise
@@ -203,8 +190,6 @@ def _choose(recipe: Recipe, name: str) -> Engine | None:
 
 
 def _ready_made(recipe: Recipe, engine: Engine, build: Build) -> Prepared:
-    from envs.build import apptainer_images, container_images
-
     ref, proxies = recipe.image, configured_proxies(recipe.environment.profile)
     if engine.name != "apptainer":
         return Prepared(engine, container_images.fetch(engine, ref, build, proxies))

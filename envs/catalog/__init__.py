@@ -1,1 +1,1 @@
-"""The definitions of distros and environments."""
+"""What each environment is made of."""

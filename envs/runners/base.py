@@ -11,13 +11,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from envs.support.errors import UsageError
 from envs.support.paths import make_scratch, remove_tree
-
-if TYPE_CHECKING:
-    from envs.support.process import Children, Completed, Launch
+from envs.support.process import Children, Completed, Launch
 
 Variables = Mapping[str, str | None]
 """Changes to the environment of one process. None unsets."""
@@ -53,7 +51,7 @@ class Runner(ABC):
         """The variables that it needs, beyond the host's, to reach the network."""
         self._lock = threading.RLock()
         self._scratch: Path | None = None
-        self._children: Children | None = None
+        self.children = Children()
         self.held = contextlib.ExitStack()
         """Resources that are released when the runner is closed."""
 
@@ -83,14 +81,6 @@ class Runner(ABC):
         with self._lock:
             self._scratch = self._scratch or make_scratch()
             return self._scratch
-
-    @property
-    def children(self) -> Children:
-        from envs.support.process import Children
-
-        with self._lock:
-            self._children = self._children or Children()
-            return self._children
 
     def run(
         self,
@@ -156,8 +146,7 @@ class Runner(ABC):
 
     def stop(self) -> None:
         """Stop whatever runs there, from any thread. Nothing starts afterwards."""
-        if self._children or self.runs_programs:
-            self.children.stop()
+        self.children.stop()
 
     def close(self) -> None:
         with self.held:

@@ -1,7 +1,5 @@
 """A saved machine, whose files can be read but which runs no programs."""
 
-from __future__ import annotations
-
 import errno
 import os
 import posixpath
@@ -9,14 +7,13 @@ import stat
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from envs.runners.base import READ_LIMIT, Runner, Variables
 from envs.runners.filetree import FileTree
+from envs.support.datafile import read_json
 from envs.support.errors import UsageError
-
-if TYPE_CHECKING:
-    from envs.support.process import Launch
+from envs.support.process import Launch
+from envs.support.table import Table
 
 CAPTURE_VERSION = 1
 MANIFEST = "/capture.json"
@@ -74,9 +71,6 @@ class SysrootRunner(Runner):
         return text if any(mark in text for mark in _ROCMINFO_MARKS) else None
 
     def _read_manifest(self) -> None:
-        from envs.support.datafile import read_json
-        from envs.support.table import Table
-
         if not (path := Path(self._files.locate(MANIFEST))).is_file():
             raise UsageError(f"{path}: not a regular file")
         table = Table(read_json(path), str(path))

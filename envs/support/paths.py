@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 from pathlib import Path
 
 from envs.support.errors import InfrastructureError
@@ -53,8 +54,6 @@ def erase(path: Path) -> None:
 
 def remove_tree(folder: Path) -> None:
     """Remove a directory, even if a package or a probe has made parts of it read-only."""
-    import shutil
-
     shutil.rmtree(folder, ignore_errors=True)
     if folder.exists():
         for parent, names, _ in os.walk(folder):

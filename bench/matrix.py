@@ -10,9 +10,9 @@ from pathlib import Path
 from bench.measure import ROCM_CI, Figure, cost, medians
 from envs.build.opening import open_environment
 from envs.catalog.definition import DEFAULT_ENVIRONMENT, environments
+from envs.queries.capacity import available_cores
 from envs.runners.base import Mount
 from envs.runners.host import HostRunner
-from envs.runners.limits import available_cores
 from envs.support.paths import CACHE_VARIABLE, cache_dir
 
 _SOURCES = 8

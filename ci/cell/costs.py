@@ -14,8 +14,8 @@ from dataclasses import replace
 from ci.cell.compile_db import Compile
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Job
-from ci.resources.history import Cost, History
 from ci.resources.progress import Workload
+from ci.resources.recorded_costs import Cost, History
 from ci.results import SourceCost
 
 _LISTED = 5

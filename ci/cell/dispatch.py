@@ -12,8 +12,8 @@ from ci.cell import cmake_hooks, launcher
 from ci.cell.costs import CostRecorder
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Cancelled, Job
-from ci.resources.history import Cost
-from ci.sharing.command import CompileCommand, source_of
+from ci.resources.recorded_costs import Cost
+from ci.sharing.compile_command import CompileCommand, source_of
 from ci.sharing.compiler import Outcome, SharingCompiler
 from envs.runners.base import Variables
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from ci.matrix import values
 from ci.matrix.config import Config, load_config
 from envs.catalog.definition import Environment, project_extras, require_supported
-from envs.runners.engines import ENGINES
+from envs.runners.container_engines import ENGINES
 from envs.support.configfile import CONFIG_FILE
 from envs.support.errors import UsageError
 from envs.support.process import termination_as_interrupt

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable
 
 from ci.jenkins import doctor_step, matrix_step
-from ci.jenkins.request import Request
+from ci.jenkins.handover import Request
 from envs.support.commandline import INTERRUPTED
 from envs.support.errors import InfrastructureError, ProductError
 from envs.support.process import termination_as_interrupt

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from ci.cache import store
+from envs.queries.capacity import available_cores, available_memory
 from envs.runners.host import HostRunner
-from envs.runners.limits import available_cores, available_memory
 from envs.support.locks import Lock
 
 

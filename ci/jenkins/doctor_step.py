@@ -5,7 +5,7 @@ import glob
 import os
 from pathlib import Path
 
-from ci.jenkins.request import COMMON_PARAMETERS, Request
+from ci.jenkins.handover import COMMON_PARAMETERS, Request
 from ci.verdict.outcome import label
 from doctor import cli
 from doctor.core.model import Report

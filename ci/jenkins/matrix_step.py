@@ -11,10 +11,10 @@ from ci import cli
 from ci.cli import options
 from ci.jenkins import parameters, pinning
 from ci.jenkins.agent_share import one_share_of
-from ci.jenkins.request import Request
+from ci.jenkins.handover import Request
+from ci.matrix.allocation import needs
 from ci.matrix.cell import Cell
 from ci.matrix.export import plan_to_json
-from ci.matrix.needs import needs
 from ci.matrix.settings import Settings
 from ci.reports import merge, terminal
 from ci.results import CellResult

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from ci.cli.options import parse_request
-from ci.jenkins.request import COMMON_PARAMETERS, Request
+from ci.jenkins.handover import COMMON_PARAMETERS, Request
 from ci.matrix import values
 from ci.matrix.cell import Cell
 from ci.matrix.run_options import OPTIONS, SWITCH, THIS_TIME, Option

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ci.matrix.allocation import needs
 from ci.matrix.cell import Cell
-from ci.matrix.needs import needs
 from ci.matrix.plan import Plan
 from ci.matrix.settings import Settings
 

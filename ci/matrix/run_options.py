@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ci.matrix import values
-from envs.runners.engines import ENGINES
+from envs.runners.container_engines import ENGINES
 from envs.support.errors import UsageError, unknown
 
 BUILD, RUN, THIS_TIME = "the build", "the run", "this time"

@@ -10,7 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from ci.reports import grid
-from ci.reports.logs import LOGS, log_in, tail
+from ci.reports.log_files import LOGS, log_in, tail
 from ci.results import STAGES, CellResult, SourceCost
 from ci.verdict import outcome
 from envs import __version__

@@ -17,8 +17,8 @@ from ci.resources.progress import View, open_view
 from ci.results import CellResult, write_results
 from ci.sharing.objects import SharedObjects
 from ci.source.trees import Sources
+from envs.queries.capacity import available_cores, available_memory
 from envs.runners.host import HostRunner
-from envs.runners.limits import available_cores, available_memory
 from envs.support.errors import InfrastructureError
 from envs.support.process import ignoring_interrupts, orphan_guard, termination_as_interrupt
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ci.cache import store
-from ci.sharing.command import CompileCommand
+from ci.sharing.compile_command import CompileCommand
 from ci.sharing.objects import SharedObjects
 from ci.sharing.preprocessed import Preprocessed
 

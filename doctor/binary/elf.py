@@ -7,8 +7,8 @@ import struct
 from collections.abc import Iterator
 
 from doctor.binary.span import Damaged, Span
+from doctor.targets.gpu_table import processors
 from doctor.targets.ids import Target, without_foreign_features
-from doctor.targets.table import processors
 
 MAGIC = b"\x7fELF"
 _AMDGPU = 224

@@ -9,8 +9,8 @@ from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Finding, Fix, Severity
 from doctor.fixes.advice import set_variables
-from doctor.gpu.model import run_time_severity
-from doctor.gpu.stores import (
+from doctor.gpu.device import run_time_severity
+from doctor.gpu.miopen_caches import (
     KERNEL_CACHE,
     USER_DATABASE,
     Store,
@@ -20,7 +20,7 @@ from doctor.gpu.stores import (
     volumes,
 )
 from doctor.gpu.survey import visible_gpus
-from envs.runners.limits import NEAREST_EXISTING
+from envs.queries.capacity import NEAREST_EXISTING
 
 _SYSTEM_DATABASE = "MIOPEN_SYSTEM_DB_PATH"
 _NOT_READ = {

@@ -6,7 +6,7 @@ from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Finding, Fix, Severity
 from doctor.fixes.advice import set_variables
-from doctor.gpu.model import run_time_severity
+from doctor.gpu.device import run_time_severity
 from doctor.gpu.rocminfo import rocminfo
 from doctor.gpu.survey import (
     all_gpus,
@@ -16,7 +16,7 @@ from doctor.gpu.survey import (
     visible_gpus,
 )
 from doctor.gpu.variables import overridden_target, override_for, overrides
-from doctor.targets.table import processor
+from doctor.targets.gpu_table import processor
 
 _MIOPEN_OVERRIDE = "MIOPEN_DEVICE_ARCH"
 

@@ -9,8 +9,15 @@ from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip, once
 from doctor.core.model import Finding, Fix, Severity
 from doctor.fixes.advice import set_variables
+from envs.queries.capacity import (
+    GIB,
+    available_cores,
+    available_memory,
+    free_bytes,
+    safe_jobs,
+    size,
+)
 from envs.runners.host import HostRunner
-from envs.runners.limits import GIB, available_cores, available_memory, free_bytes, safe_jobs, size
 
 # AMD gives 2 GB as CK's average job, and MIOpen's largest took 1.7 GB. CK's CI wants 5 GB of disk.
 _MEMORY_PER_JOB = {"miopen": 2 * GIB, "ck": 2 * GIB, "cmake": GIB // 2}

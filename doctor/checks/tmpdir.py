@@ -11,9 +11,9 @@ from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome
 from doctor.core.model import Finding, Fix
 from doctor.fixes.advice import set_variables
-from doctor.gpu.stores import TEMP_VARIABLES
+from doctor.gpu.miopen_caches import TEMP_VARIABLES
+from envs.queries.capacity import NEAREST_EXISTING, free_bytes, size
 from envs.runners.base import Runner
-from envs.runners.limits import NEAREST_EXISTING, free_bytes, size
 
 _LOW_SPACE = 32 << 20
 _TRY_WRITING = """

@@ -7,11 +7,11 @@ from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Finding, Fix
 from doctor.fixes.advice import set_variables
+from doctor.gpu.device import run_time_severity
 from doctor.gpu.driver import DEVICE_PRIVATE, SVM, Driver, driver
 from doctor.gpu.loading import load_fault
-from doctor.gpu.model import run_time_severity
 from doctor.gpu.survey import visible_gpus
-from doctor.gpu.xnack import VARIABLE, Obstacle, device_targets, xnack
+from doctor.gpu.xnack_mode import VARIABLE, Obstacle, device_targets, xnack
 
 _GFXOFF = 0x8000
 _NO_POWER_MANAGEMENT = "amdgpu.ppfeaturemask=0xffff3fff amdgpu.runpm=0"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from doctor.cli.options import add_place_options, open_place
 from doctor.core.check import Context, Request
-from doctor.machines.capture import capture
+from doctor.machines.saving import capture
 from envs.support.redaction import safe
 
 EXAMPLES = """

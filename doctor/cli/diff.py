@@ -8,7 +8,7 @@ from pathlib import Path
 
 from doctor.cli.options import add_format
 from doctor.core.schema import SCHEMA, scrub
-from doctor.machines.diff import Difference, differences, load
+from doctor.machines.differences import Difference, differences, load
 from doctor.render.markdown import table
 from doctor.render.terminal import BLANK, Line, prose, show
 

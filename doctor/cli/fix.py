@@ -19,7 +19,7 @@ from doctor.core.model import Report
 from doctor.core.schema import report_to_json, scrub
 from doctor.engine import diagnose
 from doctor.fixes.advice import exports, options
-from doctor.fixes.plan import Plan, make_plan, run_command
+from doctor.fixes.fix_plan import Plan, make_plan, run_command
 from doctor.render.terminal import BLANK, Line, command, prose, show
 from doctor.render.text import finding_lines, lay_out
 from envs.support.errors import UsageError

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from doctor.binary.verdict import inspect_binaries
+from doctor.binary.loadability import inspect_binaries
 from doctor.cli.options import add_format
 from doctor.core.check import Context, Request
 from doctor.core.model import Report
-from doctor.gpu.xnack import device_targets
+from doctor.gpu.xnack_mode import device_targets
 from doctor.render import emit
 from doctor.render.terminal import BLANK, Line, prose, show
 from doctor.render.text import finding_lines

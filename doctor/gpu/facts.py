@@ -3,10 +3,10 @@
 from typing import Any
 
 from doctor.core.check import Context
-from doctor.gpu.model import Gpu
+from doctor.gpu.device import Gpu
 from doctor.gpu.survey import all_gpus, visible_gpus
-from doctor.gpu.xnack import xnack
-from doctor.targets.table import supports_xnack
+from doctor.gpu.xnack_mode import xnack
+from doctor.targets.gpu_table import supports_xnack
 
 
 def machine_facts(context: Context) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from doctor.core.causes import finding
 from doctor.core.check import Context
 from doctor.core.model import Finding, Fix, Severity
 from doctor.fixes.advice import set_variables
-from doctor.gpu.xnack import VARIABLE, predict
+from doctor.gpu.xnack_mode import VARIABLE, predict
 from doctor.targets.ids import Target
 
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from doctor.gpu.model import Gpu
-from doctor.targets.table import processor_name
+from doctor.gpu.device import Gpu
+from doctor.targets.gpu_table import processor_name
 
 ROCR_FILTER = "ROCR_VISIBLE_DEVICES"
 OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"

@@ -1,8 +1,8 @@
 """GPU targets: their names, their features and which projects support them."""
 
+from doctor.targets.ck_limits import needs_gpu_archs, unsupported_reason
+from doctor.targets.gpu_table import supports_xnack, takes_xnack_setting
 from doctor.targets.ids import Target, parse_id
-from doctor.targets.support import needs_gpu_archs, unsupported_reason
-from doctor.targets.table import supports_xnack, takes_xnack_setting
 from doctor.targets.typed import parse_targets
 
 __all__ = [

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from doctor.targets.table import processor
+from doctor.targets.gpu_table import processor
 
 FEATURES = ("sramecc", "xnack")
 SPIRV = "amdgcnspirv"

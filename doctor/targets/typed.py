@@ -4,8 +4,8 @@ import re
 from functools import cache
 from typing import NamedTuple
 
+from doctor.targets.gpu_table import processors
 from doctor.targets.ids import FEATURES, Target, is_processor, parse_id, without_foreign_features
-from doctor.targets.table import processors
 from envs.support.errors import UsageError, nearest
 
 NATIVE = "native"

@@ -4,13 +4,13 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from envs.build import storage
+from envs.build import disk_cache
 from envs.build.container_images import build_proxies, host_settings
 from envs.build.containerfile import SECRETS_FOLDER, apptainer_definition
+from envs.build.credentials import secret_files, staged_secrets
 from envs.build.logged_commands import Build
-from envs.build.secrets import secret_files, staged_secrets
 from envs.build.setup_steps import Recipe
-from envs.runners.engines import Engine
+from envs.runners.container_engines import Engine
 
 _FILE = "image.sif"
 
@@ -51,5 +51,5 @@ def _stored(engine: Engine, key: str, build: Build, make: Callable[[Path], None]
             build.run([*engine.command, *unpack, folder / "root", folder / _FILE])
             (folder / _FILE).unlink()
 
-    folder = storage.obtain(f"{key}.sif", build, make_usable)
+    folder = disk_cache.obtain(f"{key}.sif", build, make_usable)
     return folder / (_FILE if (folder / _FILE).exists() else "root")

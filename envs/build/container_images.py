@@ -7,12 +7,12 @@ import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from envs.build import apt_settings, storage
+from envs.build import apt_settings, disk_cache
 from envs.build.containerfile import containerfile, secret_id
+from envs.build.credentials import secret_files, staged_secrets
 from envs.build.logged_commands import Build
-from envs.build.secrets import secret_files, staged_secrets
 from envs.build.setup_steps import Recipe, Step
-from envs.runners.engines import Engine
+from envs.runners.container_engines import Engine
 from envs.runners.passthrough import configured_proxies, host_proxies
 from envs.support.errors import InfrastructureError
 
@@ -54,7 +54,7 @@ def obtain(engine: Engine, recipe: Recipe, build: Build, root: Callable[[], Path
     name = image_name(recipe.key)
     if not has_image(engine, name):
         source = root() if root else None
-        with storage.exclusively(f"{recipe.key}.{engine.name}", build):
+        with disk_cache.exclusively(f"{recipe.key}.{engine.name}", build):
             if has_image(engine, name):
                 return name
             if source:
@@ -67,7 +67,7 @@ def obtain(engine: Engine, recipe: Recipe, build: Build, root: Callable[[], Path
 def _import(engine: Engine, root: Path, key: str, build: Build) -> None:
     build.say(f"Importing {build.name} into {engine.name}.")
     # A file is used, since a truncated archive would still be imported from a pipe.
-    with storage.partial_folder(f"{key}.{engine.name}") as folder:
+    with disk_cache.partial_folder(f"{key}.{engine.name}") as folder:
         archive, owner = folder / "root.tar", ["--numeric-owner", "--owner=0", "--group=0"]
         build.run(["tar", "-cf", archive, *owner, "--exclude=./dev/*", "-C", root, "."])
         build.run(

@@ -3,10 +3,10 @@
 import contextlib
 from dataclasses import dataclass
 
-from envs.build import container_images, storage
+from envs.build import container_images, disk_cache
 from envs.build.opening import environment_key
 from envs.catalog.definition import Environment, project_extras
-from envs.runners.engines import Engine, probe
+from envs.runners.container_engines import Engine, probe
 from envs.support.errors import InfrastructureError, UsageError
 
 
@@ -30,11 +30,11 @@ class Built:
         """False if it is in use."""
         if self.engine:
             return self.engine.query("rmi", self.location, timeout=600).ok
-        return storage.discard(self.location)
+        return disk_cache.discard(self.location)
 
 
 def everything_built() -> list[Built]:
-    found = [Built(name.removesuffix(".sif"), name) for name in storage.stored_names()]
+    found = [Built(name.removesuffix(".sif"), name) for name in disk_cache.stored_names()]
     engines: dict[str, Engine] = {}
     for name in ("podman", "docker"):
         with contextlib.suppress(InfrastructureError):
@@ -56,7 +56,7 @@ def current_keys(environment: Environment) -> set[str]:
         (None, ()),
         *((None, project_extras(environment, project)) for project in projects),
     ]
-    origins = list(storage.origins(environment.name))
+    origins = list(disk_cache.origins(environment.name))
     ways += [(origin.rocm_version, origin.extras) for origin in origins]
     keys = set()
     for version, extras in ways:
@@ -67,4 +67,4 @@ def current_keys(environment: Environment) -> set[str]:
 
 def every_key(environment: Environment) -> set[str]:
     """Its current keys, and those of its earlier definitions."""
-    return current_keys(environment) | {it.key for it in storage.origins(environment.name)}
+    return current_keys(environment) | {it.key for it in disk_cache.origins(environment.name)}

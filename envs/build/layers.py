@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from envs.build import storage
+from envs.build import disk_cache
 from envs.build.container_images import build_proxies
 from envs.build.logged_commands import Build
 from envs.build.setup_steps import Recipe, script
@@ -16,7 +16,7 @@ def root_with_layer(base: Path, recipe: Recipe, build: Build) -> Path:
 
     def make(folder: Path) -> None:
         build.say(recipe.announcement)
-        with storage.in_use(base.parent):
+        with disk_cache.in_use(base.parent):
             _clone(base, folder / "root")
         with RootfsRunner(
             folder / "root", variables=build_proxies(recipe), writable=True, network=True
@@ -25,7 +25,7 @@ def root_with_layer(base: Path, recipe: Recipe, build: Build) -> Path:
                 launch = runner.launch(["/bin/sh", "-c", script(step)], {"LC_ALL": "C"}, None)
                 build.launch(launch)
 
-    return storage.obtain(recipe.key, build, make) / "root"
+    return disk_cache.obtain(recipe.key, build, make) / "root"
 
 
 def _clone(base: Path, target: Path) -> None:

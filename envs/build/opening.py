@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from envs.build import apptainer_images, container_images, layers, mmdebstrap, storage
+from envs.build import apptainer_images, container_images, disk_cache, layers, mmdebstrap
 from envs.build.logged_commands import Build, OnOutput
 from envs.build.setup_steps import Recipe, recipe_for
 from envs.catalog.definition import HOST, Environment, require_supported
@@ -18,7 +18,7 @@ from envs.runners.apptainer import ApptainerRunner
 from envs.runners.base import Mount, Runner, Variables
 from envs.runners.bubblewrap import RootfsRunner, bubblewrap
 from envs.runners.container import ContainerRunner
-from envs.runners.engines import ENGINES, Engine, first_working, probe
+from envs.runners.container_engines import ENGINES, Engine, first_working, probe
 from envs.runners.host import HostRunner
 from envs.runners.passthrough import configured_proxies
 from envs.support.errors import InfrastructureError, UsageError, unknown
@@ -64,8 +64,8 @@ def open_environment(
         environment, engine=engine, rocm_version=rocm_version, extras=extras, on_output=on_output
     )
     with contextlib.ExitStack() as held:
-        if isinstance(ready.image, Path) and storage.holds(ready.image):
-            held.enter_context(storage.in_use(ready.image.parent))
+        if isinstance(ready.image, Path) and disk_cache.holds(ready.image):
+            held.enter_context(disk_cache.in_use(ready.image.parent))
         runner = _runner_factory(ready)(
             label=environment.name, mounts=mounts, variables=variables, gpu=gpu, network=network
         )
@@ -119,12 +119,12 @@ def prepare(
             extras=extras,
             on_output=on_output,
         )
-        storage.remember(recipe.key, environment.name, rocm_version, extras, base=recipe.image)
+        disk_cache.remember(recipe.key, environment.name, rocm_version, extras, base=recipe.image)
         return _with_layer(base, recipe, build)
     if environment.is_ready_made:
         return _ready_made(recipe, _container_engine(environment, engine), build)
     chosen = _choose(recipe, engine)
-    storage.remember(recipe.key, environment.name, rocm_version, extras)
+    disk_cache.remember(recipe.key, environment.name, rocm_version, extras)
     if chosen is None:
         return Prepared(None, _root(recipe, build))
     root = partial(_root, recipe, build) if _comes_from_root(recipe) else None
@@ -150,13 +150,13 @@ def _root(recipe: Recipe, build: Build) -> Path:
         build.say(recipe.announcement)
         mmdebstrap.Bootstrap(recipe, build).create(folder / "root")
 
-    return storage.obtain(recipe.key, build, make) / "root"
+    return disk_cache.obtain(recipe.key, build, make) / "root"
 
 
 def _comes_from_root(recipe: Recipe) -> bool:
     """Whether to import our root filesystem into the engine, which needs no registry."""
     environment = recipe.environment
-    is_wanted = storage.find(recipe.key) or "mirror" in environment.profile
+    is_wanted = disk_cache.find(recipe.key) or "mirror" in environment.profile
     return environment.is_embedded and bool(is_wanted or mmdebstrap.is_ready())
 
 
@@ -180,7 +180,7 @@ def _choose(recipe: Recipe, name: str) -> Engine | None:
         return _container_engine(environment, name)
     try:
         bubblewrap()
-        if not storage.find(recipe.key):
+        if not disk_cache.find(recipe.key):
             mmdebstrap.require_tools()
     except InfrastructureError as error:
         if name == "bubblewrap":

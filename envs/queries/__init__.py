@@ -1,1 +1,1 @@
-"""Asking a running environment what it has."""
+"""Asking a running environment what it can offer a build."""

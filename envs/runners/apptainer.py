@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from envs.runners.base import THROUGH_SHELL, Mount, Variables, with_variables
-from envs.runners.engines import Engine, failure
+from envs.runners.container_engines import Engine, failure
 from envs.runners.filetree import FileTree
 from envs.runners.isolated import IsolatedRunner
 from envs.runners.passthrough import (

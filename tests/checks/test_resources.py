@@ -2,7 +2,7 @@
 
 import pytest
 
-from envs.runners.limits import GIB, available_cores, available_memory
+from envs.queries.capacity import GIB, available_cores, available_memory
 from envs.runners.sysroot import SysrootRunner
 from tests.support.commands import doctor_json
 

@@ -13,7 +13,7 @@ from envs.runners.apptainer import ApptainerRunner
 from envs.runners.base import Mount
 from envs.runners.bubblewrap import RootfsRunner
 from envs.runners.container import ContainerRunner
-from envs.runners.engines import probe
+from envs.runners.container_engines import probe
 from tests.support.commands import doctor_json, environment
 from tests.support.engines import private_engine, processes_with, tiny_root, wait_until
 

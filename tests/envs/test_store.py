@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from envs.build import storage
+from envs.build import disk_cache
+from envs.build.disk_cache import environments_dir
 from envs.build.logged_commands import Build
 from envs.build.opening import environment_key
-from envs.build.storage import environments_dir
 from envs.catalog.definition import environments
 from envs.support.errors import InfrastructureError
 from tests.support.commands import rocm_ci
@@ -27,7 +27,7 @@ def own_cache(tmp_path, monkeypatch):
 
 
 def stored(key):
-    return storage.obtain(key, Build("test"), lambda folder: (folder / "root").mkdir())
+    return disk_cache.obtain(key, Build("test"), lambda folder: (folder / "root").mkdir())
 
 
 def test_racing_cells_build_once():
@@ -36,12 +36,12 @@ def test_racing_cells_build_once():
     def make(folder):
         made.append(threading.get_ident())
         wait_until(lambda: len(said) >= 3)
-        assert storage.find(KEY) is None
+        assert disk_cache.find(KEY) is None
         (folder / "root").mkdir()
 
     with ThreadPoolExecutor(4) as pool:
         folders = set(
-            pool.map(lambda _: storage.obtain(KEY, Build("x", said.append), make), range(4))
+            pool.map(lambda _: disk_cache.obtain(KEY, Build("x", said.append), make), range(4))
         )
     assert (len(made), len(folders)) == (1, 1)
     assert said[0] == b"Waiting for another build of x.\n"
@@ -54,8 +54,8 @@ def test_a_build_that_ends_early_leaves_nothing(ending):
         raise ending
 
     with pytest.raises(ending):
-        storage.obtain(KEY, Build("test"), make)
-    assert storage.stored_names() == []
+        disk_cache.obtain(KEY, Build("test"), make)
+    assert disk_cache.stored_names() == []
     assert (stored(KEY) / "root").is_dir()
 
 
@@ -68,7 +68,7 @@ def test_prune_takes_the_outdated_and_spares_the_current_the_busy_and_the_foreig
     folders = (current, outdated, busy, leftover, foreign)
     assert f"would remove: {KEY} (" in rocm_ci("env", "prune", "--dry-run").out
     assert all(folder.exists() for folder in folders)
-    with storage.in_use(busy):
+    with disk_cache.in_use(busy):
         assert f"in use, kept: {busy.name}" in rocm_ci("env", "prune").out
     assert [folder for folder in folders if folder.exists()] == [current, busy, foreign]
     rocm_ci("env", "prune", "--all")

@@ -6,8 +6,8 @@ import pytest
 
 from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
+from ci.run.slurm.batch_job import Requests, Task
 from ci.run.slurm.cluster import Node
-from ci.run.slurm.job import Requests, Task
 from doctor.targets import Target
 from tests.support.commands import rocm_ci
 

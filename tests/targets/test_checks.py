@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from doctor.targets.table import processors
+from doctor.targets.gpu_table import processors
 from envs.runners.bubblewrap import RootfsRunner
 from tests.support.commands import doctor_json
 from tests.support.layers import base_root

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from doctor.targets import needs_gpu_archs, parse_targets, supports_xnack, unsupported_reason
-from doctor.targets.table import processors
+from doctor.targets.gpu_table import processors
 from envs.support.errors import UsageError
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ci.resources.progress import say
+from ci.run.slurm.batch_job import Requests, Task
 from ci.run.slurm.cluster import Cluster, JobId, Queue, QueueFull, Rejected, Status
-from ci.run.slurm.job import Requests, Task
 from envs.support.errors import InfrastructureError
 
 _QUICKEST_POLL, _SLOWEST_POLL = 0.5, 15.0

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
-from ci.reports.logs import LOGS, log_in, tail
+from ci.reports.log_files import LOGS, log_in, tail
 from ci.resources.progress import say
 from ci.results import RESULTS_FILE, CellResult, read_results, write_results
+from ci.run.slurm.batch_job import Requests, Task
 from ci.run.slurm.cluster import Cluster
 from ci.run.slurm.follow import Follower, Job
-from ci.run.slurm.job import Requests, Task
 from ci.verdict.comparison import without_base
 from ci.verdict.outcome import cause_of, was_cut_short
 from doctor.core.causes import finding

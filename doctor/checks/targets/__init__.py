@@ -7,7 +7,7 @@ from doctor.cmake.gpu_targets import asked, named_project, requested_targets
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip, once
 from doctor.core.model import Finding, Fix
-from doctor.targets.table import processor
+from doctor.targets.gpu_table import processor
 
 __all__ = ["CHECKS", "requested_targets", "usable_targets"]
 

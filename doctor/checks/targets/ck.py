@@ -12,7 +12,7 @@ from doctor.core.causes import finding
 from doctor.core.check import Context
 from doctor.core.model import Finding, Fix, Severity
 from doctor.fixes.advice import options
-from doctor.targets.support import kin, needs_gpu_archs, unsupported_reason
+from doctor.targets.ck_limits import kin, needs_gpu_archs, unsupported_reason
 from envs.support.datafile import read_text
 from envs.support.versions import version_of
 

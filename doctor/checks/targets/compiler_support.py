@@ -8,7 +8,7 @@ from doctor.core.causes import finding
 from doctor.core.check import Context, once
 from doctor.core.model import Finding, Fix
 from doctor.core.probe import ask, error_line
-from doctor.targets.table import processor
+from doctor.targets.gpu_table import processor
 from doctor.targets.typed import nearest_processor
 from doctor.toolchain import toolchain
 from doctor.toolchain.accepted_targets import WITHOUT_ROCM, ask_driver

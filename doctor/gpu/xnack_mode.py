@@ -3,12 +3,12 @@
 from typing import Literal, NamedTuple
 
 from doctor.core.check import Context, once
+from doctor.gpu.device import Gpu
 from doctor.gpu.driver import DEVICE_PRIVATE, SVM, driver, kernel_options
-from doctor.gpu.model import Gpu
 from doctor.gpu.rocminfo import ran_with_current, rocminfo
 from doctor.gpu.survey import all_gpus, usable_gpus
+from doctor.targets.gpu_table import processor
 from doctor.targets.ids import Target, without_foreign_features
-from doctor.targets.table import processor
 
 VARIABLE = "HSA_XNACK"
 Obstacle = Literal["gpu", "mixed", "kernel", "noretry", "runtime"]

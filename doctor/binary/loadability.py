@@ -10,8 +10,8 @@ from doctor.core.causes import finding
 from doctor.core.check import Context
 from doctor.core.model import CheckResult, Finding, Fix, Report, Severity
 from doctor.gpu.loading import load_fault
+from doctor.targets.gpu_table import processor
 from doctor.targets.ids import Target, parse_id
-from doctor.targets.table import processor
 
 
 def inspect_binaries(context: Context, paths: Sequence[Path], devices: Sequence[Target]) -> Report:

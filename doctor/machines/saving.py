@@ -10,12 +10,12 @@ from pathlib import Path
 
 from doctor.checks.profiler import HOOKS
 from doctor.core.check import Context
-from doctor.gpu import files
+from doctor.gpu import system_files
 from doctor.gpu.absence import amd_cards, in_container
 from doctor.gpu.anonymity import Anonymiser
 from doctor.gpu.driver import driver, kernel_options
+from doctor.gpu.miopen_caches import stores, volume_of, volumes
 from doctor.gpu.rocminfo import rocminfo
-from doctor.gpu.stores import stores, volume_of, volumes
 from doctor.gpu.survey import devices
 from envs import __version__
 from envs.runners.sysroot import CAPTURE_VERSION, MANIFEST, ROCMINFO
@@ -65,9 +65,11 @@ def _lines(pattern: str, text: str | None) -> str:
 
 def _gpus(context: Context, hide: Anonymiser) -> Saved:
     runner = context.runner
-    nodes = files.read_files(runner, files.NODE_PROPERTIES, files.NODE_MEMORY, *files.VRAM)
+    nodes = system_files.read_files(
+        runner, system_files.NODE_PROPERTIES, system_files.NODE_MEMORY, *system_files.VRAM
+    )
     yield from ((path, text and hide.properties(text)) for path, text in nodes.items())
-    yield from files.read_files(runner, files.PCI_VENDORS).items()
+    yield from system_files.read_files(runner, system_files.PCI_VENDORS).items()
     for card in amd_cards(runner):
         yield f"{card}/class", runner.read_text(f"{card}/class")
         yield f"{card}/uevent", _lines(r"^(?:DRIVER|PCI_ID)=.*", runner.read_text(f"{card}/uevent"))
@@ -78,25 +80,25 @@ def _gpus(context: Context, hide: Anonymiser) -> Saved:
 
 
 def _kernel(context: Context, hide: Anonymiser) -> Saved:
-    yield from files.read_files(context.runner, *files.DRIVER_SETTINGS).items()
+    yield from system_files.read_files(context.runner, *system_files.DRIVER_SETTINGS).items()
     amdgpu = driver(context)
     release = re.sub(r"[^\w.+~-]", "_", hide.text(amdgpu.kernel or ""))[:100]
     kept = (word for word in amdgpu.arguments if re.fullmatch(_KERNEL_ARGUMENTS, word[:300]))
-    yield files.KERNEL_RELEASE, release
-    yield files.KERNEL_ARGUMENTS, " ".join(kept)
+    yield system_files.KERNEL_RELEASE, release
+    yield system_files.KERNEL_ARGUMENTS, " ".join(kept)
     if options := kernel_options(context):
         lines = (f"{name}=y" if on else f"# {name} is not set" for name, on in options.items())
         yield f"/boot/config-{release}", "\n".join(lines)
-    settings = files.read_files(context.runner, files.MODPROBE).values()
+    settings = system_files.read_files(context.runner, system_files.MODPROBE).values()
     if text := _lines(_MODPROBE_LINES, "\n".join(filter(None, settings))):
-        yield files.MODPROBE.replace("*", "amdgpu"), text
+        yield system_files.MODPROBE.replace("*", "amdgpu"), text
 
 
 def _devices(context: Context) -> Saved:
     if found := devices(context):
         yield from ((path, None if path in found.closed else "") for path in sorted(found.present))
     if in_container(context):
-        yield files.CONTAINER_MARKS[0], ""
+        yield system_files.CONTAINER_MARKS[0], ""
 
 
 def _system(context: Context, hide: Anonymiser) -> Saved:
@@ -111,7 +113,7 @@ def _system(context: Context, hide: Anonymiser) -> Saved:
         if store.chosen and volume:
             point = hide.text(store.path).replace(" ", r"\040")
             rows.append(f"none {point} {volume.kind} defaults 0 0")
-    yield files.MOUNTS, "\n".join(rows)
+    yield system_files.MOUNTS, "\n".join(rows)
 
 
 def _variables(context: Context, hide: Anonymiser) -> dict[str, str]:

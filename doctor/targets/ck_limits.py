@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from doctor.targets.table import processor, processors
+from doctor.targets.gpu_table import processor, processors
 from envs.support.versions import series_of
 
 

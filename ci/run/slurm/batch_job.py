@@ -11,8 +11,8 @@ from functools import cache
 from pathlib import Path
 
 import ci
+from ci.matrix.allocation import Needs, needs
 from ci.matrix.cell import Cell
-from ci.matrix.needs import Needs, needs
 from ci.matrix.settings import Settings
 from ci.matrix.values import Source
 from ci.run.slurm.cluster import Cluster, Node

@@ -9,18 +9,12 @@ from doctor.core.causes import finding
 from doctor.core.check import Context
 from doctor.core.model import Finding, Fix
 from doctor.fixes.advice import set_variables, sudo
-from doctor.gpu import system_files
+from doctor.gpu import sysfs
 from doctor.gpu.device import run_time_severity
 from doctor.gpu.driver import driver
 from doctor.gpu.kfd import AMD
 from doctor.gpu.rocminfo import rocminfo
-from doctor.gpu.survey import (
-    accessible_gpus,
-    all_gpus,
-    device_files,
-    device_filters,
-    devices,
-)
+from doctor.gpu.survey import accessible_gpus, all_gpus, device_files, device_filters, devices
 from doctor.gpu.variables import Filter
 from envs.runners.base import Runner
 
@@ -45,7 +39,7 @@ def explain_absence(context: Context) -> Finding:
         return _as_rocminfo_says(context, report.failure)
     if driver(context).loaded:
         return _no_driver(context, ())
-    if in_container(context) and not context.runner.glob(system_files.PCI_VENDORS):
+    if in_container(context) and not context.runner.glob(sysfs.PCI_VENDORS):
         return _absent(context, "container", "This container sees no AMD GPU.", Fix(_PASS_DEVICES))
     fix = Fix("Building needs none if the targets are named. To run, use a machine with one.")
     return _absent(context, "hardware", "No AMD GPU was found.", fix)
@@ -63,9 +57,9 @@ def _absent(
 def _as_rocminfo_says(context: Context, failure: str) -> Finding:
     """The finding for a saved machine that consists only of rocminfo's output."""
     if "No such file" in failure:
-        return _not_passed(context, system_files.KFD)
-    if system_files.KFD in failure:
-        return _no_permission(context, [system_files.KFD])
+        return _not_passed(context, sysfs.KFD)
+    if sysfs.KFD in failure:
+        return _no_permission(context, [sysfs.KFD])
     if "NOT loaded" in failure:
         summary = "The amdgpu driver is not loaded, or there is no AMD GPU."
         fix = Fix("Run `rocm-doctor capture` on that machine to tell which.")
@@ -92,8 +86,8 @@ def _out_of_reach(context: Context) -> Finding:
     """The driver has GPUs, but this process can open none."""
     found = devices(context)
     allowed = [gpu for gpu in all_gpus(context) if not gpu.denied]
-    if found and system_files.KFD not in found.present:
-        return _not_passed(context, system_files.KFD)
+    if found and sysfs.KFD not in found.present:
+        return _not_passed(context, sysfs.KFD)
     if not found or not allowed:
         return finding(
             "gpu.permission",
@@ -146,15 +140,13 @@ def in_container(context: Context) -> bool:
     runner = context.runner
     if runner.runs_programs and (not runner.is_host or "KUBERNETES_SERVICE_HOST" in runner.environ):
         return True
-    return bool(runner.glob(*system_files.CONTAINER_MARKS))
+    return bool(runner.glob(*sysfs.CONTAINER_MARKS))
 
 
 def _is_wsl(context: Context) -> bool:
     found = devices(context)
     kernel = driver(context).kernel or context.runner.read_text("/proc/version") or ""
-    return "microsoft" in kernel.lower() or (
-        found is not None and system_files.DXG in found.present
-    )
+    return "microsoft" in kernel.lower() or (found is not None and sysfs.DXG in found.present)
 
 
 def _wsl(context: Context) -> Finding:
@@ -164,8 +156,8 @@ def _wsl(context: Context) -> Finding:
         "Install AMD's Windows driver for WSL, and in the distro ROCm with librocdxg. "
         "Do not install amdgpu-dkms."
     )
-    if found and system_files.DXG not in found.present:
-        summary = f"This is WSL, and {system_files.DXG} is missing."
+    if found and sysfs.DXG not in found.present:
+        summary = f"This is WSL, and {sysfs.DXG} is missing."
         advice = (
             "Use WSL 2 and run `wsl --update`. A container also needs --device /dev/dxg and "
             f"/usr/lib/wsl/lib mounted. {advice}"
@@ -175,26 +167,22 @@ def _wsl(context: Context) -> Finding:
 
 def amd_cards(runner: Runner) -> list[str]:
     """The sysfs directory of each AMD GPU on the PCI bus, whatever driver it has."""
-    vendors = system_files.read_files(runner, system_files.PCI_VENDORS)
-    folders = [
-        posixpath.dirname(p) for p, text in vendors.items() if system_files.number(text) == AMD
-    ]
+    vendors = sysfs.read_files(runner, sysfs.PCI_VENDORS)
+    folders = [posixpath.dirname(p) for p, text in vendors.items() if sysfs.number(text) == AMD]
     classes = (
-        system_files.read_files(runner, *(f"{folder}/class" for folder in folders))
-        if folders
-        else {}
+        sysfs.read_files(runner, *(f"{folder}/class" for folder in folders)) if folders else {}
     )
     return [
         posixpath.dirname(path)
         for path, text in classes.items()
-        if (system_files.number(text) or 0) >> 16 in _GPU_CLASSES
+        if (sysfs.number(text) or 0) >> 16 in _GPU_CLASSES
     ]
 
 
 def _no_driver(context: Context, cards: Sequence[str]) -> Finding:
     evidence = [f"AMD GPU at PCI address {posixpath.basename(card)}" for card in cards[:1]]
     where = " on the host" if in_container(context) else ""
-    events = system_files.read_files(context.runner, *(f"{card}/uevent" for card in cards))
+    events = sysfs.read_files(context.runner, *(f"{card}/uevent" for card in cards))
     if cards and sum("DRIVER=vfio-pci" in (text or "") for text in events.values()) == len(cards):
         summary = "The GPU is bound to vfio-pci, for a virtual machine."
         fix = Fix(f"Take it out of vfio-pci's ids{where} and reboot, or run in that machine.")
@@ -219,8 +207,8 @@ def _driver_blocker(context: Context) -> str | None:
     banned = r"nomodeset|amdgpu\.modeset=0|\S*blacklist=(\S*,)?amdgpu(,\S*)?"
     for argument in driver(context).arguments:
         if re.fullmatch(banned, argument[:300]):
-            return f"{system_files.KERNEL_ARGUMENTS}: {argument}"
-    for path, text in system_files.read_files(context.runner, system_files.MODPROBE).items():
+            return f"{sysfs.KERNEL_ARGUMENTS}: {argument}"
+    for path, text in sysfs.read_files(context.runner, sysfs.MODPROBE).items():
         if re.search(r"(?m)^blacklist +amdgpu *$", text or "") and not driver(context).loaded:
             return f"{path}: blacklist amdgpu"
     return None

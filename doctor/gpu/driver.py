@@ -5,7 +5,7 @@ import zlib
 from typing import NamedTuple
 
 from doctor.core.check import Context, once
-from doctor.gpu import system_files
+from doctor.gpu import sysfs
 from envs.runners.base import READ_LIMIT, Runner
 
 SVM, DEVICE_PRIVATE = "CONFIG_HSA_AMD_SVM", "CONFIG_DEVICE_PRIVATE"
@@ -23,13 +23,10 @@ class Driver(NamedTuple):
 
 @once
 def driver(context: Context) -> Driver:
-    texts = system_files.read_files(
-        context.runner,
-        *system_files.DRIVER_SETTINGS,
-        system_files.KERNEL_RELEASE,
-        system_files.KERNEL_ARGUMENTS,
+    texts = sysfs.read_files(
+        context.runner, *sysfs.DRIVER_SETTINGS, sysfs.KERNEL_RELEASE, sysfs.KERNEL_ARGUMENTS
     )
-    arguments = tuple((texts.get(system_files.KERNEL_ARGUMENTS) or "").split())
+    arguments = tuple((texts.get(sysfs.KERNEL_ARGUMENTS) or "").split())
     settings = dict(re.findall(r"(?:^| )amdgpu\.(\w+)=(\S+)", " ".join(arguments)))
     settings |= {
         path.rpartition("/")[2]: text
@@ -37,14 +34,14 @@ def driver(context: Context) -> Driver:
         if text and "/parameters/" in path
     }
     return Driver(
-        loaded=any(path.startswith(system_files.DRIVER) for path in texts),
-        version=texts.get(f"{system_files.DRIVER}/version"),
-        kernel=texts.get(system_files.KERNEL_RELEASE),
+        loaded=any(path.startswith(sysfs.DRIVER) for path in texts),
+        version=texts.get(f"{sysfs.DRIVER}/version"),
+        kernel=texts.get(sysfs.KERNEL_RELEASE),
         arguments=arguments,
         parameters={
             name: value
             for name, text in settings.items()
-            if (value := system_files.number(text)) is not None
+            if (value := sysfs.number(text)) is not None
         },
     )
 

@@ -2,7 +2,7 @@
 
 import re
 
-from doctor.gpu import system_files
+from doctor.gpu import sysfs
 from doctor.gpu.device import Gpu
 from doctor.targets.gpu_table import processor_name, processors
 from envs.runners.base import Runner
@@ -15,8 +15,8 @@ _WANTED = "simd_count|gfx_target_version|device_id|drm_render_minor|capability|u
 
 
 def read_gpus(runner: Runner) -> list[Gpu]:
-    texts = system_files.read_files(runner, system_files.NODE_PROPERTIES, system_files.NODE_MEMORY)
-    pattern = system_files.NODE_PROPERTIES.replace("*", "([0-9]{1,9})")
+    texts = sysfs.read_files(runner, sysfs.NODE_PROPERTIES, sysfs.NODE_MEMORY)
+    pattern = sysfs.NODE_PROPERTIES.replace("*", "([0-9]{1,9})")
     nodes = {int(match[1]): path for path in texts if (match := re.fullmatch(pattern, path))}
     gpus = []
     for node, path in sorted(nodes.items()):
@@ -27,7 +27,7 @@ def read_gpus(runner: Runner) -> list[Gpu]:
         if "simd_count" not in values and not runner.runs_programs:
             raise UsageError(f"{runner.label}: {path} is damaged: it has no simd_count")
         if values.get("simd_count"):
-            memory = _properties(texts.get(system_files.NODE_MEMORY.replace("*", str(node))) or "")
+            memory = _properties(texts.get(sysfs.NODE_MEMORY.replace("*", str(node))) or "")
             gpus.append(_gpu(node, values | memory))
     return _with_visible_vram(runner, gpus)
 
@@ -65,8 +65,7 @@ def _with_visible_vram(runner: Runner, gpus: list[Gpu]) -> list[Gpu]:
     if all(gpu.denied or gpu.large_bar is not None for gpu in gpus):
         return gpus
     sizes = {
-        path: system_files.number(text)
-        for path, text in system_files.read_files(runner, *system_files.VRAM).items()
+        path: sysfs.number(text) for path, text in sysfs.read_files(runner, *sysfs.VRAM).items()
     }
     covered = {
         path.split("/")[4]: visible >= total

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from doctor.gpu import system_files
+from doctor.gpu import sysfs
 from envs.runners.base import Runner
 
 TEMP_VARIABLES = ("TMPDIR", "TMP", "TEMP", "TEMPDIR")
@@ -55,7 +55,7 @@ def stores(environ: Mapping[str, str]) -> list[Store]:
 
 
 def volumes(runner: Runner) -> list[Volume] | None:
-    text = runner.read_text(system_files.MOUNTS) or runner.read_text("/proc/self/mounts")
+    text = runner.read_text(sysfs.MOUNTS) or runner.read_text("/proc/self/mounts")
     if text is None:
         return None
     rows = (line.split() for line in text.splitlines())

@@ -5,7 +5,7 @@ import threading
 from typing import NamedTuple
 
 from doctor.core.check import Context, once
-from doctor.gpu import system_files
+from doctor.gpu import sysfs
 from doctor.gpu.device import Gpu
 from doctor.targets.ids import is_processor
 from envs.runners.base import Runner
@@ -30,9 +30,7 @@ def rocminfo(context: Context) -> Rocminfo | None:
     if not runner.runs_programs:
         saved = runner.read_text(ROCMINFO)
         return parse_rocminfo(saved) if saved else None
-    if not runner.glob(system_files.KFD, system_files.DXG) or not (
-        program := _find_program(runner)
-    ):
+    if not runner.glob(sysfs.KFD, sysfs.DXG) or not (program := _find_program(runner)):
         return None
     # On a hung GPU it cannot even be killed, so it runs in a thread that can be abandoned.
     answers = [Rocminfo("", failure="rocminfo gives no answer", hung=True)]
@@ -84,7 +82,7 @@ def _field(section: str, name: str) -> str | None:
 
 def _gpu(index: int, agent: str) -> Gpu:
     target = (_field(agent, "Name") or "").partition(":")[0]
-    node = system_files.number(_field(agent, "Node"))
+    node = sysfs.number(_field(agent, "Node"))
     sramecc = re.search(r":sramecc([+-])", agent)
     return Gpu(
         index if node is None else node,

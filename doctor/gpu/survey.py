@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from doctor.core.check import Context, once
-from doctor.gpu import kfd, system_files
+from doctor.gpu import kfd, sysfs
 from doctor.gpu.device import Gpu
 from doctor.gpu.rocminfo import ran_with_current, rocminfo
 from doctor.gpu.variables import ROCR_FILTER, Filter, filters, overridden_target, override_for
@@ -46,13 +46,13 @@ def devices(context: Context) -> Devices | None:
     runner = context.runner
     if not runner.runs_programs and not runner.is_dir("/dev"):
         return None
-    present = runner.glob(system_files.KFD, system_files.DXG, system_files.RENDER_NODES)
-    return Devices(frozenset(present), frozenset(system_files.closed_files(runner, present)))
+    present = runner.glob(sysfs.KFD, sysfs.DXG, sysfs.RENDER_NODES)
+    return Devices(frozenset(present), frozenset(sysfs.closed_files(runner, present)))
 
 
 def device_files(gpu: Gpu) -> tuple[str, ...]:
     """The files that a process must open to use the GPU. Empty if only rocminfo listed it."""
-    return (system_files.KFD, f"/dev/dri/renderD{gpu.render_minor}") if gpu.render_minor else ()
+    return (sysfs.KFD, f"/dev/dri/renderD{gpu.render_minor}") if gpu.render_minor else ()
 
 
 @once

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from doctor.checks.profiler import HOOKS
 from doctor.core.check import Context
-from doctor.gpu import system_files
+from doctor.gpu import sysfs
 from doctor.gpu.absence import amd_cards, in_container
 from doctor.gpu.anonymity import Anonymiser
 from doctor.gpu.driver import driver, kernel_options
@@ -65,11 +65,9 @@ def _lines(pattern: str, text: str | None) -> str:
 
 def _gpus(context: Context, hide: Anonymiser) -> Saved:
     runner = context.runner
-    nodes = system_files.read_files(
-        runner, system_files.NODE_PROPERTIES, system_files.NODE_MEMORY, *system_files.VRAM
-    )
+    nodes = sysfs.read_files(runner, sysfs.NODE_PROPERTIES, sysfs.NODE_MEMORY, *sysfs.VRAM)
     yield from ((path, text and hide.properties(text)) for path, text in nodes.items())
-    yield from system_files.read_files(runner, system_files.PCI_VENDORS).items()
+    yield from sysfs.read_files(runner, sysfs.PCI_VENDORS).items()
     for card in amd_cards(runner):
         yield f"{card}/class", runner.read_text(f"{card}/class")
         yield f"{card}/uevent", _lines(r"^(?:DRIVER|PCI_ID)=.*", runner.read_text(f"{card}/uevent"))
@@ -80,25 +78,25 @@ def _gpus(context: Context, hide: Anonymiser) -> Saved:
 
 
 def _kernel(context: Context, hide: Anonymiser) -> Saved:
-    yield from system_files.read_files(context.runner, *system_files.DRIVER_SETTINGS).items()
+    yield from sysfs.read_files(context.runner, *sysfs.DRIVER_SETTINGS).items()
     amdgpu = driver(context)
     release = re.sub(r"[^\w.+~-]", "_", hide.text(amdgpu.kernel or ""))[:100]
     kept = (word for word in amdgpu.arguments if re.fullmatch(_KERNEL_ARGUMENTS, word[:300]))
-    yield system_files.KERNEL_RELEASE, release
-    yield system_files.KERNEL_ARGUMENTS, " ".join(kept)
+    yield sysfs.KERNEL_RELEASE, release
+    yield sysfs.KERNEL_ARGUMENTS, " ".join(kept)
     if options := kernel_options(context):
         lines = (f"{name}=y" if on else f"# {name} is not set" for name, on in options.items())
         yield f"/boot/config-{release}", "\n".join(lines)
-    settings = system_files.read_files(context.runner, system_files.MODPROBE).values()
+    settings = sysfs.read_files(context.runner, sysfs.MODPROBE).values()
     if text := _lines(_MODPROBE_LINES, "\n".join(filter(None, settings))):
-        yield system_files.MODPROBE.replace("*", "amdgpu"), text
+        yield sysfs.MODPROBE.replace("*", "amdgpu"), text
 
 
 def _devices(context: Context) -> Saved:
     if found := devices(context):
         yield from ((path, None if path in found.closed else "") for path in sorted(found.present))
     if in_container(context):
-        yield system_files.CONTAINER_MARKS[0], ""
+        yield sysfs.CONTAINER_MARKS[0], ""
 
 
 def _system(context: Context, hide: Anonymiser) -> Saved:
@@ -113,7 +111,7 @@ def _system(context: Context, hide: Anonymiser) -> Saved:
         if store.chosen and volume:
             point = hide.text(store.path).replace(" ", r"\040")
             rows.append(f"none {point} {volume.kind} defaults 0 0")
-    yield system_files.MOUNTS, "\n".join(rows)
+    yield sysfs.MOUNTS, "\n".join(rows)
 
 
 def _variables(context: Context, hide: Anonymiser) -> dict[str, str]:

@@ -5,7 +5,7 @@ import pytest
 from doctor.checks import gpu, xnack
 from doctor.core.check import Context, Request
 from doctor.engine import run_checks
-from doctor.gpu import machine_facts, system_files
+from doctor.gpu import machine_facts, sysfs
 from envs.runners.base import Mount, Runner
 from envs.runners.bubblewrap import RootfsRunner
 from envs.runners.host import HostRunner
@@ -69,9 +69,9 @@ class ShellOnly(RootfsRunner):
 
 def test_files_read_the_same_through_a_shell(tmp_path):
     Machine(tmp_path / "a b", "gfx942", "gfx90a")
-    pattern = f"{tmp_path}/a b{system_files.NODE_PROPERTIES}"
+    pattern = f"{tmp_path}/a b{sysfs.NODE_PROPERTIES}"
     with HostRunner() as host, ShellOnly(base_root(), mounts=[Mount(tmp_path)]) as inside:
-        direct = system_files.read_files(host, pattern)
+        direct = sysfs.read_files(host, pattern)
         assert len(direct) == 3
-        assert system_files.read_files(inside, pattern, "/no/such/*") == direct
-        assert system_files.closed_files(inside, ["/dev/null", *direct]) == list(direct)
+        assert sysfs.read_files(inside, pattern, "/no/such/*") == direct
+        assert sysfs.closed_files(inside, ["/dev/null", *direct]) == list(direct)

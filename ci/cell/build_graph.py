@@ -48,6 +48,9 @@ class BuildGraph:
     def path(self, name: str) -> str:
         return os.path.normpath(os.path.join(self.build, name))
 
+    def has_target(self, name: str) -> bool:
+        return self.path(name) in self.maker
+
     def generated(self) -> set[str]:
         """The files that commands other than the compiler and the linker write."""
         return {output for edge in self.edges if edge.generates for output in edge.outputs}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -36,6 +36,11 @@ class BuildModel:
     def new_includes(self) -> Includes:
         copied = (f"{self.copy.path}/{name}" for name in self.copy.files())
         return Includes((*copied, *self.written_files(), *self._linked_headers()), self._links)
+
+    def compiles_for(self, targets: Iterable[str]) -> list[Compile]:
+        """The compile steps that Ninja runs to make these targets."""
+        goals = {edge.goal for edge in self.graph.upstream(map(self.graph.path, targets))}
+        return [item for item in self.compiles if item.output in goals]
 
     def can_include(self, paths: Collection[str]) -> dict[Compile, int]:
         """The compiles that may read any of these files, with the number of #include lines between.

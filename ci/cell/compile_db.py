@@ -29,6 +29,15 @@ class Compile:
         """The file that stands for the object when only the compiler's front end has run."""
         return f"{self.output}.checked"
 
+    @property
+    def target(self) -> tuple[str, ...]:
+        """Its library or program: the path of the CMake directory, and then the name."""
+        directory, _, rest = self.output.partition("CMakeFiles/")
+        return (*directory.split("/")[:-1], rest.partition("/")[0])
+
+    def is_below(self, directory: Path) -> bool:
+        return self.source.startswith(f"{directory}/")
+
     def is_for(self, target: str) -> bool:
         return target.partition(":")[0] in self.command.partition("-arch=")[2]
 

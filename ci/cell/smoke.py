@@ -11,22 +11,20 @@ from ci.cell.changes import changed_sources, nearest_users
 from ci.cell.compile_db import Compile
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Job
+from ci.cell.target_groups import by_target
 from ci.matrix.values import Targets
 
-_SMALL_PROJECT = 12
+_MOST_KINDS = 12
 _SMALLEST = 3
 _MOST_CHANGED = 32
-_ORDER_EDGE = re.compile(r"^build cmake_object_order_depends_target_.*", re.MULTILINE)
 _KERNEL = re.compile(rb"\b__global__\b|<<<|\bhipLaunchKernelGGL\b")
 
 
-def choose(job: Job, folder: BuildFolder) -> list[Compile] | None:
-    """None for a project so small that all of it is built, which tries the linker too."""
-    if len(folder.compiles) <= _SMALL_PROJECT:
-        return None
+def choose(job: Job, folder: BuildFolder, built: Sequence[Compile]) -> list[Compile]:
+    """`built` has the compile steps of a full build."""
     part = folder.part
     # Generated sources come with the cost of their generator.
-    own = [item for item in folder.compiles if item.source.startswith(f"{part.tree.root}/")]
+    own = [item for item in folder.compiles if item.is_below(part.tree.root)]
     changed = changed_sources(job.changes, part.tree)
     # The base must get the same sample, and a changed file's size may differ there.
     unchanged = [item for item in own if item.source not in changed]
@@ -39,27 +37,16 @@ def choose(job: Job, folder: BuildFolder) -> list[Compile] | None:
     chosen = chosen or sorted(unchanged, key=Compile.size)[:_SMALLEST]
     if not part.recipe.kernel_folder:
         chosen += _device_code(job.cell.targets, chosen, unchanged or own, folder)
+    if not part.config.smoke:
+        chosen += _other_kinds(chosen, set(unchanged).intersection(built))
     chosen += _touched(changed, own, part.tree.root)
-    return list(dict.fromkeys(chosen)) or None
+    return list(dict.fromkeys(chosen))
 
 
-def goals(folder: BuildFolder, sample: Sequence[Compile]) -> list[str]:
-    """Ninja's arguments for these objects. What they wait for but never read is left unmade."""
-
-    def without_skipped(edge: re.Match[str]) -> str:
-        kept = (word for word in re.split(r"(?<!\$) ", edge[0]) if not is_skipped(word))
-        return " ".join(kept)
-
-    def is_skipped(path: str) -> bool:
-        return any(fnmatchcase(path, pattern) for pattern in folder.part.recipe.smoke_skips)
-
-    objects = [item.output for item in sample]
-    if not folder.part.recipe.smoke_skips:
-        return objects
-    rules = (folder.build / "build.ninja").read_text(errors="surrogateescape")
-    lighter = _ORDER_EDGE.sub(without_skipped, rules)
-    (folder.build / "smoke.ninja").write_text(lighter, errors="surrogateescape")
-    return ["-f", "smoke.ninja", *objects]
+def _other_kinds(chosen: Sequence[Compile], compiles: Iterable[Compile]) -> list[Compile]:
+    """A source from each kind of library or program that the sample lacks so far."""
+    groups = by_target(sorted(compiles, key=lambda item: (item.size(), item.output)), _MOST_KINDS)
+    return [group[0] for group in groups if set(group).isdisjoint(chosen)]
 
 
 def _matching(pattern: str, compiles: Iterable[Compile], root: Path) -> list[Compile]:

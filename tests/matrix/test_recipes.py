@@ -35,7 +35,7 @@ def test_miopen_smoke_lists_what_is_off_and_compiles_a_kernel(workshop):
     flags = cell_flags(source, "miopen/gfx1100")
 
     cell = workshop.one(*flags)
-    assert set(objects(cell)) == {"tmp_dir.cpp.o", "handlehip.cpp.o", "tensor.cpp.o"}
+    assert set(objects(cell)) == {"tmp_dir.cpp.o", "handlehip.cpp.o", "tensor.cpp.o", "main.cpp.o"}
     assert held_targets(Path(cell["build_dir"], "kernel-MIOpenVecAdd.o")) == {"gfx1100"}
     assert "rocMLIR" in cell["disabled"]
     assert cmake_cache(cell)["MIOPEN_USE_MLIR"] == "OFF"
@@ -79,7 +79,8 @@ def test_ck_smoke_takes_cheap_instances_for_every_target(workshop):
     write(source, {lists: lists.read_text() + costly, **instances})
     built = objects(workshop.one(*cell_flags(source, "ck/gfx90a+gfx1100")))
     pooling = "device_max_pool2d_fwd_instance.cpp.o"
-    assert set(built) == {"host_tensor.cpp.o", pooling}
+    assert "host_tensor.cpp.o" in built
+    assert len(built.keys() & {f"{Path(name).name}.o" for name in instances}) == 1
     assert held_targets(built[pooling]) == {"gfx90a", "gfx1100"}
 
 

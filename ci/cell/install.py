@@ -1,0 +1,35 @@
+"""Installing a finished build into its build folder."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ci.cell.folder import BuildFolder
+from ci.cell.goals import library_only
+from ci.cell.job import Job
+
+
+def install(job: Job, folder: BuildFolder) -> None:
+    """A header can change without any object changing, so this always runs."""
+    cmake, manifest = folder.step.cmake, folder.build / "install_manifest.txt"
+    before = _listed(manifest)
+    is_unchanged = folder.is_done("install", built := folder.outputs_fingerprint())
+    folder.set_undone("install")
+    variables = folder.variables
+    if library := library_only(folder):
+        top = folder.build / "cmake_install.cmake"
+        job.require([cmake, "-DCMAKE_INSTALL_LOCAL_ONLY=1", "-P", top], variables)
+        job.require([cmake, "--install", folder.build / library], variables)
+    else:
+        job.require([cmake, "--install", folder.build], variables)
+        for dropped in before - _listed(manifest):
+            if dropped.is_relative_to(folder.path):
+                dropped.unlink(missing_ok=True)
+    folder.set_done("install", built)
+    if is_unchanged and folder.part.is_dependency:
+        job.announce(f"reusing the installed {folder.part.recipe.name}")
+
+
+def _listed(manifest: Path) -> set[Path]:
+    lines = manifest.read_text(errors="surrogateescape").splitlines() if manifest.exists() else ()
+    return set(map(Path, lines))

@@ -61,6 +61,22 @@ class Coverage:
 
 
 @dataclass(frozen=True)
+class ShardResult:
+    """Marks the result of one part of a cell."""
+
+    number: int
+    of: int
+    needs_link: bool = False
+    """The cell is complete only after a run of all of it, which finds these objects cached."""
+    split: str | None = None
+    """Equal in shards that divided the same sources in the same way. None: it ended too early."""
+
+    @property
+    def warning(self) -> str:
+        return f"This is only shard {self.number} of {self.of}. `rocm-ci report` merges them."
+
+
+@dataclass(frozen=True)
 class CellResult:
     id: str
     project: str
@@ -116,6 +132,9 @@ class CellResult:
     """The result is that of an earlier run, which `--failed` has kept."""
     warnings: tuple[str, ...] = ()
     """What every report must say of the cell, whatever its status."""
+    shard: ShardResult | None = None
+    shards: int | None = None
+    """How many shards this result was merged from."""
     verdict: Verdict | None = None
     verdict_reason: str = ""
     judgements: tuple[Judgement, ...] = ()

@@ -121,6 +121,7 @@ class Sccache(CompilerCache):
     def variables(self, folder: Path) -> Variables:
         remote = _remote(self.options, self.directories) or ""
         local = self.directories.own_cache or _storage("sccache")
+        shard = f"_{self.options.shard.slug}" if self.options.shard else ""
         storage = "SCCACHE_REDIS" if remote.startswith("redis") else "SCCACHE_WEBDAV_ENDPOINT"
         return {
             "SCCACHE_IDLE_TIMEOUT": str(_IDLE_SECONDS),
@@ -129,8 +130,8 @@ class Sccache(CompilerCache):
             **_users(self.directories, "SCCACHE_", "AWS_"),
             **({storage: remote} if remote else {}),
             # Two servers on one directory fail each other's compiles. The build folder is locked,
-            # so a directory with its name has only one.
-            "SCCACHE_DIR": str(local / folder.name),
+            # so a directory with its name, and the shard's, has only one.
+            "SCCACHE_DIR": str(local / f"{folder.name}{shard}"),
             "SCCACHE_C_CUSTOM_CACHE_BUSTER": self.toolchain,
             "SCCACHE_BASEDIRS": str(folder),
             # A server of its own, since it starts the compilers and must be in their environment.

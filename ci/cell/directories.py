@@ -9,7 +9,6 @@ from pathlib import Path
 
 from ci.cache import store
 from ci.cache.workspaces import Workspace, workspaces
-from ci.matrix.cell import Cell
 from envs.support import locks
 
 # The workspace's own mark and lock stay outside of what a build can write.
@@ -26,10 +25,10 @@ class Directories:
 
 
 @contextmanager
-def directories_for(cell: Cell, checkout: Path, change_id: str | None) -> Iterator[Directories]:
+def directories_for(slug: str, checkout: Path, change_id: str | None) -> Iterator[Directories]:
     """An untrusted change gets directories that no trusted build and no other change will use."""
     with ExitStack() as held:
-        builds = _hold(held, cell.slug, checkout, change_id)
+        builds = _hold(held, slug, checkout, change_id)
         own_cache = _hold(held, _OWN_CACHE, checkout, change_id) if change_id else None
         yield Directories(builds, own_cache)
 

@@ -17,6 +17,7 @@ from ci.cell.log import CellLog, Mark
 from ci.matrix.cell import Cell
 from ci.matrix.run_options import RunOptions
 from ci.matrix.settings import Settings
+from ci.matrix.shards import Split
 from ci.resources.budget import Budget
 from ci.resources.progress import Activity, View
 from ci.results import CellResult, CellStatus, SourceCost, TestResult
@@ -59,6 +60,7 @@ class Record:
     cache_hits: int = 0
     cache_misses: int = 0
     shared_objects: int = 0
+    split: str | None = None
     compiling: set[str] = field(default_factory=set)
     """The sources whose compilers are running, or were when the cell was stopped."""
 
@@ -89,7 +91,10 @@ class Job:
         self._unfinished = settings.unfinished(cell, "")
         self.environment = settings.config.environments[cell.env]
         self.activity = Activity(cell.id)
-        self.log_path = settings.out.absolute() / "logs" / f"{cell.slug}.log"
+        self.slug = settings.slug(cell)
+        self.log_path = settings.out.absolute() / "logs" / f"{self.slug}.log"
+        shard = settings.shard
+        self.split = Split.from_plan(settings.plan, cell.id, shard.of) if shard else None
         self.record = Record()
         self.attempts = 0
         self.retries: list[str] = []
@@ -102,6 +107,7 @@ class Job:
     def result(self, status: CellStatus, reason: str = "", *causes: Finding) -> CellResult:
         record = self.record
         compiles = record.cache_hits + record.cache_misses
+        shard = self._unfinished.shard
         return replace(
             self._unfinished,
             status=status,
@@ -118,6 +124,7 @@ class Job:
             retries=tuple(self.retries),
             cache_hit_rate=record.cache_hits / compiles if compiles else None,
             shared_objects=record.shared_objects,
+            shard=replace(shard, split=record.split) if shard else None,
             costs=tuple(record.costs),
             tests=tuple(record.tests),
             uncompiled_changes=None if record.uncompiled is None else (*sorted(record.uncompiled),),

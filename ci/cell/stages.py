@@ -95,7 +95,7 @@ def _attempt(job: Job) -> CellResult:
                 job.record.source = trees[job.cell.project].top
                 tops = (tree.top for tree in trees.values())
                 job.record.source_state = source_state(tops, job.options.out)
-                directories = directories_for(job.cell, job.record.source, job.change_id)
+                directories = directories_for(job.slug, job.record.source, job.change_id)
                 job.directories = held.enter_context(directories)
                 job.runner = held.enter_context(environment.enter(job, trees.values()))
             try:

@@ -6,6 +6,7 @@ import sys
 
 from ci.cli import options
 from ci.matrix.export import plan_to_json
+from ci.run.shard_costs import with_shards
 from envs.support.redaction import printable, safe
 
 EXAMPLES = """
@@ -29,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
         print(safe(f"warning: {warning}"), file=sys.stderr)
     plan = request.plan(settings)
     if args.format == "json":
-        print(json.dumps(plan_to_json(plan, settings)))
+        print(json.dumps(with_shards(plan_to_json(plan, settings), plan.cells, settings)))
         return 0
     options.report_dropped(plan)
     if args.format == "github":

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ci.matrix import values
+from ci.matrix.shards import Shard, parse_count, parse_shard
 from envs.runners.container_engines import ENGINES
 from envs.support.errors import UsageError, unknown
 
@@ -141,11 +142,20 @@ class RunOptions:
     memory: int | None = option(None, SIZE, "memory for all cells together, such as 64G", RUN)
     timeout: float | None = option(None, TIME, "for each cell, such as 2h", RUN)
     retries: int = option(1, Kind("N", values.retries), "after infrastructure failures", RUN)
+    shards: int = option(
+        1, Kind("N", parse_count), "split each cell over N Slurm jobs or Jenkins agents", RUN
+    )
 
     failed: bool = option(
         False, SWITCH, "rerun what failed in --out, with the same flags", THIS_TIME
     )
     fresh: bool = option(False, SWITCH, "start from empty build folders", THIS_TIME)
+    shard: Shard | None = option(  # noqa: RUF009
+        None, Kind("K/N", parse_shard), "build only part K of N of each cell", THIS_TIME
+    )
+    plan: Path | None = option(  # noqa: RUF009
+        None, Kind("FILE", Path), "a saved plan, whose costs balance the shards", THIS_TIME
+    )
     executor: str = option("local", one_of("local", "slurm"), "default: local", THIS_TIME)
     sbatch: tuple[str, ...] = option(
         (), WORDS, "for every Slurm job, as in --sbatch='-p build -A ml'", THIS_TIME

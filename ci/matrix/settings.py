@@ -45,6 +45,19 @@ class Settings(RunOptions):
     def is_chain(self, cell: Cell) -> bool:
         return any(variant.chain for variant in self.variants(cell))
 
+    def shard_count(self, cell: Cell) -> int:
+        """Into how many parts a cluster should split the cell. A smoke sample is not worth it."""
+        has_work = self.needs_link(cell) or self.depth != "smoke" or bool(self.base)
+        return self.shards if has_work and self.depth != "configure" and not self.shard else 1
+
+    def needs_link(self, cell: Cell) -> bool:
+        """Whether the cell's shards only fill the compiler cache, for a last job that links."""
+        return self.depth in ("full", "test") or self.is_chain(cell)
+
+    def slug(self, cell: Cell) -> str:
+        """Names the log and the folders of the cell, or of this shard of it."""
+        return f"{cell.slug}_{self.shard.slug}" if self.shard else cell.slug
+
     def flags(self) -> tuple[str, ...]:
         """These settings as flags of `rocm-ci run`. `--out` is left to the caller."""
         named: dict[str, object] = {"--depth": self.depth, "--config": self.config.path}
@@ -77,8 +90,9 @@ class Settings(RunOptions):
 
     def unfinished(self, cell: Cell, reason: str) -> CellResult:
         """The result of a cell that has not come to its end. Every other result starts from it."""
-        from ci.results import CellResult
+        from ci.results import CellResult, ShardResult
 
+        shard = ShardResult(*self.shard, self.needs_link(cell)) if self.shard else None
         is_host = self.config.environments[cell.env].is_host
         return CellResult(
             cell.id,
@@ -92,5 +106,10 @@ class Settings(RunOptions):
             rocm_version=cell.rocm_version,
             reproduce=shlex.join(self.command_for(cell)),
             request=self.flags(),
-            warnings=(*self.warnings, *([_ON_THE_HOST] if is_host else [])),
+            warnings=(
+                *self.warnings,
+                *([_ON_THE_HOST] if is_host else []),
+                *([shard.warning] if shard else []),
+            ),
+            shard=shard,
         )

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ci.reports import write_reports
 from ci.reports.log_files import LOGS, log_in
+from ci.reports.shard_results import combined
 from ci.results import RESULTS_FILE, CellResult, read_results, write_results
 from ci.verdict.outcome import cause_of, is_old_failure, was_cut_short
 from doctor.core.causes import finding
@@ -21,6 +22,7 @@ class Attempt:
     result: CellResult
     log: Path | None = None
     """Where its log is on this machine."""
+    shard_logs: tuple[Path, ...] = ()
 
 
 def attempts_in(path: Path, *, skip: Path | None = None) -> list[Attempt]:
@@ -79,7 +81,18 @@ def merge(attempts: Iterable[Attempt], planned: Sequence[CellResult] = ()) -> li
     for attempt in attempts:
         by_cell.setdefault(attempt.result.id, []).append(attempt)
     missing = {cell.id: Attempt(cell) for cell in planned}
-    return [_deciding(tried) if tried else missing[name] for name, tried in by_cell.items()]
+    return [_of_cell(tried) if tried else missing[name] for name, tried in by_cell.items()]
+
+
+def _of_cell(attempts: Sequence[Attempt]) -> Attempt:
+    by_shard: dict[tuple[int, int] | None, list[Attempt]] = {}
+    for attempt in attempts:
+        shard = attempt.result.shard
+        by_shard.setdefault((shard.number, shard.of) if shard else None, []).append(attempt)
+    parts = [_deciding(tried) for tried in by_shard.values()]
+    result = combined([part.result for part in parts])
+    log = next(part.log for part in parts if part.result.log == result.log)
+    return Attempt(result, log, tuple(part.log for part in parts if part.log))
 
 
 def _deciding(attempts: Sequence[Attempt]) -> Attempt:
@@ -107,7 +120,8 @@ def _history(cell: CellResult) -> tuple[str, ...]:
 def publish(attempts: Sequence[Attempt], out: Path) -> list[CellResult]:
     """Make `out` a results folder: results, logs and reports."""
     (out / LOGS).mkdir(parents=True, exist_ok=True)
-    logs = _gather_logs([attempt.log for attempt in attempts if attempt.log], out.absolute() / LOGS)
+    wanted = [log for item in attempts for log in (item.log, *item.shard_logs) if log]
+    logs = _gather_logs(wanted, out.absolute() / LOGS)
     cells = [
         replace(item.result, log=str(logs[item.log]) if item.log else None) for item in attempts
     ]

@@ -149,7 +149,7 @@ class _Base:
         run = self._settings
         smoke = run.config.project(head.project).smoke
         folder = Path(head.build_dir or "").parent.name
-        shape = (head.id, folder, run.depth, smoke, run.strict, run.require_gpu)
+        shape = (head.id, folder, run.depth, smoke, run.strict, run.require_gpu, head.shard)
         return self._folder / "results" / store.digest(self._commit, shape)
 
     def _remember(self, head: CellResult, result: CellResult) -> None:

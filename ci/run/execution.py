@@ -46,6 +46,8 @@ def execute(cells: Sequence[Cell], settings: Settings) -> Outcome:
             withdraw_reports(settings.out)
             results = Submission(cells, settings).run()
         else:
+            if settings.shards > 1 and not settings.shard:
+                say("shards need --executor slurm or Jenkins, so each cell is built whole here")
             results = run_cells(cells, settings, kept)
         interrupted = any(result.status == "interrupted" for result in results)
         try:

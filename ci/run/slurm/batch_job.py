@@ -26,26 +26,35 @@ _START = "import sys; sys.path[0] = sys.argv.pop(1); from ci.cli import main; sy
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """The work of one job."""
+    """The work of one job: a cell, or the shard of it that `settings` names."""
 
     cell: Cell
     settings: Settings
+    plan: str | None = None
+    """JSON with the costs by which all of the cell's shards divide its sources."""
 
     @property
     def title(self) -> str:
-        return self.cell.id
+        shard = self.settings.shard
+        return f"{self.cell.id}, shard {shard}" if shard else self.cell.id
 
-    def script(self, out: Path) -> str:
+    def write_script(self, script: Path) -> None:
+        """The job writes its results beside the script."""
         settings = self.settings
         if settings.base and (folder := settings.source.folder):  # nodes often have no network
             base = merge_base(repository_of(folder), settings.base)
             settings = replace(settings, source=Source(folder), base=base)
         # A retry is a new job, which may get another node.
-        words = replace(settings, retries=0).command_for(self.cell)[1:]
+        words = replace(settings, retries=0, shards=1).command_for(self.cell)[1:]
         words += ["--fresh"] if settings.fresh else []
+        words += [f"--shard={settings.shard}"] if settings.shard else []
+        plan = settings.plan
+        if self.plan:
+            (plan := script.with_name("plan.json")).write_text(self.plan, encoding="utf-8")
+        words += [f"--plan={plan.absolute()}"] if plan else []
         packages = Path(ci.__file__).parents[1]
-        argv = [sys.executable, "-c", _START, str(packages), *words, f"--out={out}"]
-        return f"#!/bin/sh\nexec {shlex.join(argv)}\n"
+        argv = [sys.executable, "-c", _START, str(packages), *words, f"--out={script.parent}"]
+        script.write_text(f"#!/bin/sh\nexec {shlex.join(argv)}\n", errors="surrogateescape")
 
 
 class Requests:
@@ -60,7 +69,7 @@ class Requests:
         chosen = _parse(given)
         nodes = self._nodes(chosen.partition, chosen.clusters)
         with_gpus = [node for node in nodes if node.has_gpu and wants.gpu]
-        own = [f"--job-name=rocm-ci.{task.cell.slug}", "--nodes=1", "--ntasks=1"]
+        own = [f"--job-name=rocm-ci.{task.settings.slug(task.cell)}", "--nodes=1", "--ntasks=1"]
         # With no GPU anywhere, the cell still builds, and reports that it could not test.
         own += ["--gres=gpu:1"] if with_gpus and not (chosen.gres or chosen.gpus) else []
         cores, memory_mb = _largest_that_fits(wants, with_gpus or nodes)

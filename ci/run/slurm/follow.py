@@ -134,7 +134,7 @@ class Follower:
         job = Job(task, Path(tempfile.mkdtemp(prefix=".job-", dir=self._out)), options)
         self._jobs.append(job)
         self.waiting.popleft()
-        job.script.write_text(task.script(job.folder), errors="surrogateescape")
+        task.write_script(job.script)
         return job
 
     def _forget(self, job: Job) -> None:

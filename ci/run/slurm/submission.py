@@ -1,15 +1,19 @@
 """Running cells as Slurm jobs, and gathering the results that the jobs leave."""
 
 import contextlib
+import json
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
 from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
+from ci.matrix.shards import Shard
 from ci.reports.log_files import LOGS, log_in, tail
+from ci.reports.shard_results import combined
 from ci.resources.progress import say
 from ci.results import RESULTS_FILE, CellResult, read_results, write_results
+from ci.run.shard_costs import plan_entry
 from ci.run.slurm.batch_job import Requests, Task
 from ci.run.slurm.cluster import Cluster
 from ci.run.slurm.follow import Follower, Job
@@ -32,7 +36,8 @@ class Submission:
         self._follower = Follower(cluster, requests, self._out)
         self._results: dict[Task, CellResult] = {}
         for cell in cells:
-            self._queue(Task(cell, settings))
+            for task in _first_tasks(cell, settings):
+                self._queue(task)
 
     def run(self) -> list[CellResult]:
         (self._out / LOGS).mkdir(parents=True, exist_ok=True)
@@ -51,7 +56,14 @@ class Submission:
         finally:
             with ignoring_interrupts():
                 self._cancel()
-        return list(self._results.values())
+        return self._of_cells()
+
+    def _of_cells(self) -> list[CellResult]:
+        by_cell: dict[Cell, list[CellResult]] = {}
+        for task, result in self._results.items():
+            by_cell.setdefault(task.cell, []).append(result)
+        # With --shard, this run is itself only a part.
+        return [found[0] if self._settings.shard else combined(found) for found in by_cell.values()]
 
     def _queue(self, task: Task, retries: tuple[str, ...] = ()) -> None:
         unfinished = task.settings.unfinished(task.cell, "its job did not finish")
@@ -93,6 +105,15 @@ class Submission:
         else:
             say(f"{task.title}: {result.status}")
             self._record(task, result)
+            self._link_if_ready(task)
+
+    def _link_if_ready(self, ended: Task) -> None:
+        """Once every shard has passed, one job builds the whole cell from the compiler cache."""
+        cell, settings = ended.cell, self._settings
+        if ended.settings.shard and not settings.shard and settings.needs_link(cell):
+            shards = (result for task, result in self._results.items() if task.cell == cell)
+            if all(result.status == "passed" for result in shards):
+                self._queue(Task(cell, settings))
 
     def _record(self, task: Task, result: CellResult) -> None:
         if self._settings.base and not result.verdict:  # or the login node would build the base
@@ -105,7 +126,16 @@ class Submission:
                 self._record(job.task, left)
 
     def _save(self) -> None:
-        write_results(self._out, self._results.values())
+        write_results(self._out, self._of_cells())
+
+
+def _first_tasks(cell: Cell, settings: Settings) -> list[Task]:
+    if (count := settings.shard_count(cell)) == 1:
+        return [Task(cell, settings)]
+    # The costs are fixed now: the first shard to end adds to the record while others still wait.
+    plan = None if settings.plan else json.dumps({"cells": [plan_entry(cell, settings)]})
+    shards = (Shard(number, count) for number in range(1, count + 1))
+    return [Task(cell, replace(settings, shard=shard), plan) for shard in shards]
 
 
 def _failed(result: CellResult, cause: str, summary: str, *evidence: str) -> CellResult:

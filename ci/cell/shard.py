@@ -1,0 +1,67 @@
+"""Which of a cell's compile steps this run does, when it is one shard of several."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+
+from ci.cache import store
+from ci.cell.build_graph import BuildGraph
+from ci.cell.compile_db import Compile
+from ci.cell.compiler_cache import Ccache, is_remote
+from ci.cell.folder import BuildFolder
+from ci.cell.job import Job
+
+_NO_SHARED_CACHE = (
+    "the shards compiled nothing, since they need ccache or a remote cache to hand objects on"
+)
+
+
+def is_own(job: Job, folder: BuildFolder, source: str) -> bool:
+    """Whether this run is the one to compile the source. Without --shard, it always is."""
+    if not job.split or not job.options.shard:
+        return True
+    return job.split.shard_of(_name(folder, source)) == job.options.shard.number
+
+
+def is_first(job: Job) -> bool:
+    """The first shard also does the work that cannot be split, such as the smoke sample."""
+    return not job.options.shard or job.options.shard.number == 1
+
+
+def fills_cache(job: Job, folder: BuildFolder) -> bool:
+    """Whether this shard only compiles. A last job then links, installs, verifies and tests."""
+    return job.options.shard is not None and folder.part.depth in ("full", "test")
+
+
+def record_split(job: Job, folder: BuildFolder) -> None:
+    """Shards that saw different sources or costs could leave a source out. The merge compares."""
+    if job.split:
+        names = sorted(_name(folder, item.source) for item in folder.compiles)
+        job.record.split = store.digest(job.split.count, job.split.costs, names)
+
+
+def own_compiles(job: Job, folder: BuildFolder, goals: Sequence[str]) -> list[Compile]:
+    """This shard's part of the compile steps that building these Ninja targets takes."""
+    has_remote = folder.cache.program and is_remote(job.options, job.directories)
+    if not isinstance(folder.cache, Ccache) and not has_remote:
+        job.note(_NO_SHARED_CACHE)
+        return []
+    graph = BuildGraph(folder.build)
+    needed = {edge.goal for edge in graph.upstream(map(graph.path, goals))}
+    return [c for c in folder.compiles if c.output in needed and is_own(job, folder, c.source)]
+
+
+def ninja_goals(folder: BuildFolder, compiles: Sequence[Compile]) -> list[str]:
+    """Ninja's arguments for these objects. Thousands of them would not fit on a command line."""
+    objects = " ".join(re.sub(r"[$ :]", r"$\g<0>", item.output) for item in compiles)
+    rules = f"include build.ninja\nbuild rocm-ci-shard: phony {objects}\n"
+    (folder.build / "shard.ninja").write_text(rules, errors="surrogateescape")
+    return ["-f", "shard.ninja", "rocm-ci-shard"]
+
+
+def _name(folder: BuildFolder, source: str) -> str:
+    """The same on every machine, even for a download that each keeps in a cache of its own."""
+    name = source.removeprefix(f"{folder.build}/").removeprefix(f"{folder.part.tree.root}/")
+    return os.path.basename(name) if os.path.isabs(name) else name

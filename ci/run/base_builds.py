@@ -1,13 +1,10 @@
 """Building failed cells on the merge base, in a tree of its own, and remembering how it went."""
 
-import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ci.cache import store
-from ci.cache.workspaces import Workspace
 from ci.matrix.cell import Cell
 from ci.matrix.config import Config
 from ci.matrix.settings import Settings
@@ -15,10 +12,10 @@ from ci.matrix.values import Source
 from ci.resources.progress import say
 from ci.results import CellResult, read_results, write_results
 from ci.run.scheduler import run_cells
-from ci.source.history import export, merge_base, repository_of
+from ci.source.commit_trees import exported
+from ci.source.history import merge_base, repository_of
 from ci.verdict.comparison import judged, without_base
 from ci.verdict.outcome import was_cut_short
-from envs.support import locks
 from envs.support.configfile import CONFIG_FILE
 from envs.support.errors import ProductError, UsageError
 
@@ -86,7 +83,7 @@ class _Base:
     def build(self, cells: Sequence[Cell], heads: Sequence[CellResult]) -> dict[str, CellResult]:
         out = self._folder / f"out-{store.digest(self._settings.out.absolute())}"
         say(f"building {len(cells)} of the cells on the merge base {self._commit[:12]}, in {out}")
-        with self._tree() as tree:
+        with exported(self._repository, self._commit, self._folder) as tree:
             source = tree / self._source.relative_to(self._repository.top)
             config = self._settings.base_config or self._settings.config
             settings = replace(self._settings, source=Source(source), config=config, out=out)
@@ -124,25 +121,6 @@ class _Base:
         if edits := self._settings.shared_edits:
             return f"the new {CONFIG_FILE} ({', '.join(edits)})"
         return None
-
-    @contextmanager
-    def _tree(self) -> Iterator[Path]:
-        """One tree for each checkout, so builds stay warm. Runs that want its commit share it."""
-        tree, stamp = self._folder / "tree", self._folder / "commit.json"
-        if not tree.is_dir():
-            stamp.unlink(missing_ok=True)
-        workspace = Workspace(self._folder)
-        with locks.Lock(workspace.lock) as lock:
-            while not (lock.try_acquire(shared=True) and store.load(stamp) == self._commit):
-                if lock.try_acquire():
-                    workspace.create(self._repository.top)
-                    stamp.unlink(missing_ok=True)
-                    export(self._repository, self._commit, tree, self._folder / "indexes")
-                    store.save(stamp, self._commit)
-                else:
-                    lock.release()
-                    time.sleep(0.2)
-            yield tree
 
     def _memo(self, head: CellResult) -> Path:
         """The name of the head's build folder stands for its toolchain, options and variables."""

@@ -1,4 +1,4 @@
-"""The merge base of a checkout, what changed since, and a copy of the tree as it was there.
+"""The merge base of a checkout, and what has changed since.
 
 Nothing here touches the user's work tree, index, branches or remote-tracking refs. A base that
 the clone lacks is fetched to `refs/rocm-ci/`, and a shallow clone is deepened until it is reached.
@@ -20,7 +20,6 @@ from envs.support.process import Completed
 _FETCH_SECONDS = 1800
 _FIRST_DEPTH = 50
 _DEEPENINGS = ("--deepen=100", "--deepen=1000", "--deepen=10000", "--unshallow")
-_SUBMODULE_MODE = "160000"
 
 
 class NoSuchBase(UsageError):
@@ -190,24 +189,3 @@ def _without_filters(repository: Repository) -> list[str]:
     names = set(re.findall(r"^filter\.(.+)\.\w+$", keys, re.MULTILINE)) - {"lfs"}
     settings = ("clean=", "process=", "required=false")
     return [word for name in names for s in settings for word in ("-c", f"filter.{name}.{s}")]
-
-
-def export(repository: Repository, commit: str, tree: Path, indexes: Path) -> None:
-    """Bring `tree` to `commit`, rewriting only files that differ, so that builds stay warm."""
-    tree.mkdir(parents=True, exist_ok=True)
-    indexes.mkdir(parents=True, exist_ok=True)
-    index = indexes / store.digest(tree)
-    index.with_suffix(".lock").unlink(missing_ok=True)  # left by a kill; the caller holds a lock
-    own_index = ("-c", "core.splitIndex=false")
-    update = ("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
-    repository.read(*own_index, f"--work-tree={tree}", *update, GIT_INDEX_FILE=str(index))
-    for path, pinned in _submodules(repository, commit):
-        inner = Repository(repository.top / path)
-        if (inner.top / ".git").exists():
-            export(inner, pinned, tree / path, indexes)
-
-
-def _submodules(repository: Repository, commit: str) -> list[tuple[str, str]]:
-    listing = repository.read("ls-tree", "-r", "-d", "-z", commit).split("\0")
-    entries = (entry.partition("\t") for entry in listing if entry.startswith(_SUBMODULE_MODE))
-    return [(path, about.split()[2]) for about, _, path in entries]

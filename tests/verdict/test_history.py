@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from ci.source.history import changed_files, export, find_base, merge_base, repository_of
+from ci.source.commit_trees import export
+from ci.source.history import changed_files, find_base, merge_base, repository_of
 from envs.support.errors import InfrastructureError, UsageError
 from tests.support.history import METACHARACTERS, Repository
 

@@ -153,7 +153,12 @@ class SourceCopy:
         return copy.lstat().st_mtime_ns
 
     def _is_own(self, name: str) -> bool:
-        """Nothing is written or removed through a link."""
+        """Nothing is written or removed through a link, or outside the copy.
+
+        The names come from a file that a build can overwrite, so one may be absolute.
+        """
+        if os.path.isabs(name) or ".." in name.split("/"):
+            return False
         directory = self.path / os.path.dirname(name)
         return directory.is_dir() and directory.resolve() == directory
 

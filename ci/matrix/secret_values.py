@@ -1,24 +1,25 @@
 """Finding the secrets among a run's settings, so that they are masked wherever they turn up."""
 
-from collections.abc import Iterator, Mapping
+import os
 
 from ci.matrix.settings import Settings
 from envs.support.redaction import note_secrets
 
 
 def mask_secrets_of(settings: Settings) -> None:
-    """An untrusted change's own options are left out: it could use them to blank out errors."""
-    config = (
-        settings.base_config if settings.change_id and settings.base_config else settings.config
-    )
-    named = {"source": settings.source.location, **settings.defines}
-    for name, value in (*_texts(named), *_texts(config.raw)):
-        note_secrets(name, value)
+    """For an untrusted change, `raw` is the base's file. Its own could blank out errors."""
+    # These variables are passed to builds, and can be URLs with a password.
+    urls = {n: v for n, v in os.environ.items() if "CCACHE_" in n or n.lower().endswith("_proxy")}
+    _note("", [urls, settings.source.location, settings.defines, settings.config.raw])
 
 
-def _texts(table: Mapping[str, object]) -> Iterator[tuple[str, str]]:
-    for name, value in table.items():
-        if isinstance(value, dict) and name.lower() != "secrets":  # those name files and variables
-            yield from _texts(value)
-        elif isinstance(value, str | int):
-            yield name, str(value)
+def _note(name: str, value: object) -> None:
+    if isinstance(value, list):
+        for item in value:
+            _note(name, item)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key.lower() != "secrets":  # that table names files and variables
+                _note(key, item)
+    elif isinstance(value, str | int):
+        note_secrets(name, str(value))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import tempfile
 from pathlib import Path
 
 from envs.runners.base import with_variables
@@ -47,8 +48,14 @@ def make_repository(checkout: Path, commit: str | None, copy: Path) -> None:
         erase(directory / ".git")
         if commit:
             (directory / ".git").write_text(f"gitdir: {path}\n", errors="surrogateescape")
-    if not commit:
-        return
+    if commit:
+        # git runs on the host. Until it is done, no process of a build may reach its settings.
+        with tempfile.TemporaryDirectory() as private:
+            _fill(Path(private), checkout, commit)
+            shutil.copytree(private, path)
+
+
+def _fill(path: Path, checkout: Path, commit: str) -> None:
     for name in ("refs", "hooks", "objects/info"):
         (path / name).mkdir(parents=True)
     objects, index, shallow = _paths(checkout, "objects", "index", "shallow")

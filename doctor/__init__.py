@@ -1,1 +1,1 @@
-"""What is wrong with a ROCm build, and how to mend it."""
+"""Diagnosing what is wrong with a ROCm build."""

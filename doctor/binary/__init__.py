@@ -1,4 +1,4 @@
-"""Which GPU targets a binary holds, read without any ROCm tool and in little memory."""
+"""Reading which GPU targets a binary holds, without any ROCm tool."""
 
 from doctor.binary.contents import Contents, held_targets, read_contents
 

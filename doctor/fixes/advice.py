@@ -1,8 +1,7 @@
-"""Turning "install this" and "set that" into commands for the distro at hand."""
+"""Turning "install this" and "set that" into commands for this machine's distro."""
 
 from __future__ import annotations
 
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 
@@ -40,7 +39,7 @@ def install(context: Context, *needs: str, **values: str) -> tuple[str, ...]:
     elif rocm and rocm.release:
         if rocm.root.startswith("/opt/rocm") and "amd" in load_profile(found.profile or "common"):
             values = _amd_packages(context, rocm.release) | values
-        else:  # a package of another release would mix releases, which is worse
+        else:  # a tarball or pip: the distro's ROCm packages would be of another release
             needs = tuple(need for need in needs if need not in amd.release_bound_needs())
     commands = install_commands(found, needs, values, sudo=bool(sudo(context)))
     return after_repair(context, commands)
@@ -64,11 +63,6 @@ def after_repair(context: Context, commands: Sequence[str]) -> tuple[str, ...]:
         apt = f"{sudo(context)}apt-get"
         return (f"{apt} update && {apt} --fix-broken --no-remove install -y", *commands)
     return tuple(commands)
-
-
-def fitted(context: Context, commands: Sequence[str]) -> tuple[str, ...]:
-    """Commands written for any machine of this distro, made to run on this one."""
-    return after_repair(context, [re.sub(r"\bsudo ", sudo(context), text) for text in commands])
 
 
 @once

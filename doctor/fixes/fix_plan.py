@@ -46,7 +46,7 @@ def make_plan(findings: Sequence[Finding]) -> Plan:
 
 def run_command(runner: Runner, command: str) -> bool:
     """Run on this terminal, so that sudo can ask for a password. Output goes to stderr."""
-    # An ordinary user, whose advice says sudo, is root in a root filesystem of their own.
+    # The advice for an ordinary user says sudo. In their own root filesystem they are root already.
     script = f'sudo() {{ env "$@"; }}; {command}' if runner.is_root else command
     launch = runner.launch(["/bin/sh", "-c", script], {"TMPDIR": str(runner.scratch)}, None)
     code = subprocess.call(

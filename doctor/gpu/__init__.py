@@ -1,4 +1,4 @@
-"""The GPUs of a machine, read from sysfs and, where it runs, from rocminfo."""
+"""The state of a machine's GPUs."""
 
 from doctor.gpu.device import Gpu
 from doctor.gpu.facts import machine_facts

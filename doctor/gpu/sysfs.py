@@ -1,4 +1,4 @@
-"""The files that describe a machine's GPUs. The checks read them and `capture` saves them."""
+"""The files in /sys, /proc and /dev that describe a machine's GPUs. `capture` saves them."""
 
 from envs.runners.base import Runner
 

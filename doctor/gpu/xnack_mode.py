@@ -59,7 +59,7 @@ def predict(context: Context, asked: str | None) -> Xnack:
 
 def _deciding_gpus(context: Context) -> list[Gpu]:
     """One mode covers every GPU that the device cgroup allows, hidden by a variable or not."""
-    return [gpu for gpu in all_gpus(context) if not gpu.denied and _xnack_policy(gpu) != "no-say"]
+    return [gpu for gpu in all_gpus(context) if not gpu.denied and _xnack_policy(gpu) != "no-mode"]
 
 
 def _xnack_policy(gpu: Gpu) -> str:

@@ -1,4 +1,4 @@
-"""How two machines differ, going by the doctor's reports on them."""
+"""How two machines differ, according to the doctor's reports on them."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""GPU targets: their names, their features and which projects support them."""
+"""What a GPU target such as gfx90a:xnack+ means."""
 
 from doctor.targets.ck_limits import needs_gpu_archs, unsupported_reason
 from doctor.targets.gpu_table import supports_xnack, takes_xnack_setting

@@ -1,4 +1,4 @@
-"""Which GPUs a project supports, and which of them can share one build."""
+"""Which GPUs Composable Kernel supports, and which of them can share one build."""
 
 from collections.abc import Iterable
 
@@ -7,16 +7,16 @@ from envs.support.versions import series_of
 
 
 def needs_gpu_archs(targets: Iterable[str]) -> bool:
-    """Whether these GPUs are too unlike for Composable Kernel's GPU_TARGETS."""
-    return len(set(map(kin, targets))) > 1
+    """Whether these GPUs differ too much to share Composable Kernel's GPU_TARGETS."""
+    return len(set(map(ck_group, targets))) > 1
 
 
-def kin(target: str) -> str:
+def ck_group(target: str) -> str:
     """The group of GPUs that can share a build. An unknown gfx1109 would join gfx110x."""
     series = target.partition(":")[0].removesuffix("-strict")[:-1]
     siblings = (entry for name, entry in processors().items() if name[:-1] == series)
     entry = processor(target) or next(siblings, None)
-    return entry.kin if entry else series[:-1]
+    return entry.ck_group if entry else series[:-1]
 
 
 def unsupported_reason(project: str, target: str, version: str | None = None) -> str | None:

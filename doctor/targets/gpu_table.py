@@ -13,7 +13,7 @@ TABLE = Path(__file__).parents[1] / "data" / "gpus.toml"
 class Processor(NamedTuple):
     name: str
     family: str
-    kin: str
+    ck_group: str
     elf: int
     features: Sequence[str] = ()
     xnack: str = "never"
@@ -52,7 +52,7 @@ def supports_xnack(target: str) -> bool | None:
     entry = processor(target)
     if entry is None or entry.xnack == "unknown":
         return None
-    return entry.xnack not in ("never", "no-say")
+    return entry.xnack not in ("never", "no-mode")
 
 
 def takes_xnack_setting(target: str) -> bool:

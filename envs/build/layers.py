@@ -31,12 +31,12 @@ def root_with_layer(base: Path, recipe: Recipe, build: Build) -> Path:
 def _clone(base: Path, target: Path) -> None:
     """Hard-link the files that packages own below /usr, and copy the rest.
 
-    dpkg replaces its files by renaming, which leaves the base's alone. Generated files, such as
+    dpkg replaces its files by renaming, so the base's files do not change. Generated files, such as
     caches, may be rewritten in place.
     """
     lists = (base / "var/lib/dpkg/info").glob("*.list")
     owned = {line for file in lists for line in os.fsdecode(file.read_bytes()).splitlines()}
-    is_same_owner = os.geteuid() in (0, base.stat().st_uid)  # nobody else may link them
+    is_same_owner = os.geteuid() in (0, base.stat().st_uid)  # only root and the owner may link
 
     def link_or_copy(source: str, copy: str) -> None:
         inside = source.removeprefix(str(base))

@@ -104,7 +104,7 @@ def _rocm_variables(environment: Environment, version: str) -> dict[str, str]:
 def _step(profile: Profile, plan: Installation, done: Sequence[str] = ()) -> Step:
     setup = [redirect(profile, command) for command in plan.setup if command not in done]
     install = _lean_install(profile["manager"], sorted(plan.packages)) if plan.packages else []
-    # The image's own repositories are used by the set-up, which may in turn add more.
+    # Redirect twice: the set-up commands use the image's repositories, and then add new ones.
     mirrors = _redirect_repositories(profile) if install else []
     then = [redirect(profile, command) for command in plan.then]
     return (*(mirrors if setup else ()), *setup, *mirrors, *install, *then)

@@ -28,7 +28,7 @@ def load_profile(name: str) -> Profile:
 
 
 def extend(parent: Profile, child: Profile) -> Profile:
-    """Tables merge key by key, a few lists add up, and any other value is replaced."""
+    """Tables merge key by key, _ACCUMULATING lists are joined, and other values are replaced."""
     merged = dict(parent)
     for key, value in child.items():
         if key == "packages":

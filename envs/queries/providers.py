@@ -1,6 +1,6 @@
 """Asking a distro's package manager which package has a file.
 
-The indexes are downloaded into our own cache, so this needs no root and changes nothing there.
+The indexes are downloaded into our own cache, so this needs no root and does not change the system.
 """
 
 from __future__ import annotations
@@ -80,7 +80,7 @@ class Provider:
 def providers(
     runner: Runner, manager: str, wanted: Wanted, timeout: float
 ) -> list[Provider] | None:
-    """The packages that have it, the plainest name first. None if the distro cannot be asked."""
+    """The packages that have it, the shortest name first. None if the distro cannot be asked."""
     search = _SEARCHES.get(manager)
     if not search or os.environ.get(OFFLINE_VARIABLE) or not _PLAIN_NAME.fullmatch(wanted.name):
         return None
@@ -95,7 +95,7 @@ def providers(
 
 
 class _Index:
-    """The directory for one machine's package indexes, and the means to run a search there."""
+    """The directory for one machine's package indexes, in which searches are run."""
 
     def __init__(self, runner: Runner, folder: Path, deadline: float) -> None:
         self.folder, self._runner, self._deadline = folder, runner, deadline
@@ -104,7 +104,7 @@ class _Index:
         seconds = max(self._deadline - time.monotonic(), 1)
         done = self._runner.run(argv, variables={"LC_ALL": "C"}, timeout=seconds)
         if done.returncode not in ok and not done.timed_out:
-            # An unfinished download is resumed next time, but an offline machine is left in peace.
+            # After a failure, such as no network, we do not ask again for ten minutes.
             (self.folder / "failed").touch()
         return done.stdout if done.returncode in ok and not done.timed_out else None
 

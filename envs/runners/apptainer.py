@@ -62,9 +62,9 @@ class ApptainerRunner(IsolatedRunner):
         self.held.enter_context(orphan_guard())  # Apptainer outlives its parent
         self._environ = self._ask_for_variables()
         if image.is_dir():
-            places = {"/proc": "/proc", "/sys": "/sys", "/tmp": str(work / "tmp")}
-            places |= {str(mount.path): str(mount.path.resolve()) for mount in shared}
-            self._files = FileTree(str(image), places)
+            host_paths = {"/proc": "/proc", "/sys": "/sys", "/tmp": str(work / "tmp")}
+            host_paths |= {str(mount.path): str(mount.path.resolve()) for mount in shared}
+            self._files = FileTree(str(image), host_paths)
 
     def _ask_for_variables(self) -> dict[str, str]:
         """Read the image's variables, which also proves that it starts."""

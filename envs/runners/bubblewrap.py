@@ -129,26 +129,26 @@ class RootfsRunner(IsolatedRunner):
             # bwrap leaves root its capabilities, with which it could make any mount writable.
             words += ["--cap-drop", "ALL", *(w for name in _KEPT for w in ("--cap-add", name))]
         words += [] if self._network else ["--unshare-net"]
-        stand_ins = [] if self._writable else self._folders_lacking_a_mount_point()
+        rebuilt = [] if self._writable else self._folders_lacking_a_mount_point()
         if self._writable:
             words += ["--unshare-user", "--uid", "0", "--gid", "0"] if os.geteuid() else []
             words += ["--bind", str(self.root), "/"]
-        elif "/" not in stand_ins:
+        elif "/" not in rebuilt:
             words += ["--ro-bind", str(self.root), "/"]
-        for folder in stand_ins:
-            words += self._stand_in(folder)
+        for folder in rebuilt:
+            words += self._rebuild_on_tmpfs(folder)
         words += ["--dev", "/dev", "--proc", "/proc"]
         for device in gpu_devices() if self._gpu else ():
             words += ["--dev-bind", device, device]
         for at, mount in self._binds.items():
             words += ["--bind-try" if mount.writable else "--ro-bind-try", str(mount.path), at]
-        return words + [word for folder in stand_ins for word in ("--remount-ro", folder)]
+        return words + [word for folder in rebuilt for word in ("--remount-ro", folder)]
 
     def _folders_lacking_a_mount_point(self) -> list[str]:
         parents = {posixpath.dirname(at) for at in self._new_mount_points}
         return sorted(parents.difference(self._new_mount_points))
 
-    def _stand_in(self, folder: str) -> Iterator[str]:
+    def _rebuild_on_tmpfs(self, folder: str) -> Iterator[str]:
         """Rebuild a read-only directory on a tmpfs, entry by entry, so that it can take a mount."""
         if folder != "/":
             yield from ("--tmpfs", folder)

@@ -1,4 +1,4 @@
-"""Are the GPU targets well written, and do the project and the compiler take them?"""
+"""Can the build use the GPU targets that it is given?"""
 
 from doctor.checks.targets.autodetect import missing_target_faults
 from doctor.checks.targets.ck import ck_faults

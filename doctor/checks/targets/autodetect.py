@@ -25,14 +25,14 @@ def missing_target_faults(context: Context) -> Iterator[Finding]:
     if not request.origin and (ignored := ignored_options(context)):
         yield _ignored(context, ignored[0])
     elif request.reading.native and not usable_gpus(context):
-        _require_knowledge(context)
+        _skip_if_gpus_are_unknown(context)
         summary = "The target `native` stands for this machine's GPUs, and none can be used."
-        yield finding("targets.autodetect", summary, fix=_name_them(context))
+        yield finding("targets.autodetect", summary, fix=_naming_fix(context))
     elif not request.origin and not usable_gpus(context):
-        _require_knowledge(context)
+        _skip_if_gpus_are_unknown(context)
         severity, outcome = _outcome(context)
         summary = f"No GPU target is given and there is no GPU to detect, so {outcome}."
-        yield finding("targets.autodetect", summary, severity=severity, fix=_name_them(context))
+        yield finding("targets.autodetect", summary, severity=severity, fix=_naming_fix(context))
     elif not request.origin and named_project(context) == "ck":
         severity, outcome = _outcome(context)
         defines = {"GPU_TARGETS": ";".join(requested_targets(context))}
@@ -44,7 +44,7 @@ def missing_target_faults(context: Context) -> Iterator[Finding]:
         )
 
 
-def _require_knowledge(context: Context) -> None:
+def _skip_if_gpus_are_unknown(context: Context) -> None:
     if not machine_is_described(context):
         raise Skip("the saved machine does not say whether it has a GPU")
 
@@ -64,9 +64,9 @@ def _hip_version(context: Context) -> str | None:
     return found.hip_version if found else None
 
 
-def _name_them(context: Context) -> Fix:
-    fitted = dict.fromkeys(gpu.target for gpu in all_gpus(context) if gpu.target)
-    example = options({"GPU_TARGETS": ";".join(fitted) or "gfx942"})
+def _naming_fix(context: Context) -> Fix:
+    present = dict.fromkeys(gpu.target for gpu in all_gpus(context) if gpu.target)
+    example = options({"GPU_TARGETS": ";".join(present) or "gfx942"})
     return Fix(f"Name the GPUs that will run the code, with {FLAG} here or as in {example}.")
 
 

@@ -12,7 +12,7 @@ from doctor.core.causes import finding
 from doctor.core.check import Context
 from doctor.core.model import Finding, Fix, Severity
 from doctor.fixes.advice import options
-from doctor.targets.ck_limits import kin, needs_gpu_archs, unsupported_reason
+from doctor.targets.ck_limits import ck_group, needs_gpu_archs, unsupported_reason
 from envs.support.datafile import read_text
 from envs.support.versions import version_of
 
@@ -58,13 +58,14 @@ def _dropped_by(root: Path) -> list[str]:
 
 
 def _unsupported(tree: Checkout, target: str) -> str | None:
-    # A tree may be newer than the release that it names, which proves only what has been dropped.
+    # A development tree is newer than the release that it names, and may have added a GPU since.
+    # So the table is trusted only about GPUs that CK has dropped.
     dropped = tree.rocm_release and unsupported_reason("ck", target, tree.rocm_release)
     return (unsupported_reason("ck", target) if dropped else None) or _unknown_to(tree.root, target)
 
 
 def _unknown_to(root: Path, target: str) -> str | None:
-    """Its main header sets up buffer addressing GPU by GPU, and no kernel compiles without it."""
+    """ck.hpp defines an addressing macro for each supported GPU. No kernel compiles without it."""
     header = _text(root / _HEADER).replace("\\\n", " ")
     guarded = re.findall(r"(?m)^#(if|elif|else)\b(.*)\n(?:[ \t]*//.*\n)*#define (\w+)", header)
     name = target.partition(":")[0].removesuffix("-strict")
@@ -96,7 +97,9 @@ def _mixed(context: Context, targets: list[str], severity: Severity) -> Finding:
             defines=defines if severity != "info" else {},
         )
     else:
-        groups = dict.fromkeys(";".join(t for t in targets if kin(t) == kin(u)) for u in targets)
+        groups = dict.fromkeys(
+            ";".join(t for t in targets if ck_group(t) == ck_group(u)) for u in targets
+        )
         builds = " and ".join(options({"GPU_TARGETS": group}) for group in groups)
         fix = Fix(f"This tree has no GPU_ARCHS. Use one build directory each for {builds}.")
     summary = (

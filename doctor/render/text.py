@@ -21,8 +21,8 @@ def lay_out(report: Report, *, verbose: bool = False) -> Iterator[Line]:
         yield from (*overview, BLANK)
     for finding, following in zip_longest(report.findings, report.findings[1:]):
         # Several compile errors have the same advice, which is given once, after the last.
-        is_shared = following and (following.id, following.fix) == (finding.id, finding.fix)
-        yield from (*finding_lines(finding, verbose=verbose, with_fix=not is_shared), BLANK)
+        is_shared = following is not None and _advice(following) == _advice(finding)
+        yield from (*finding_lines(finding, verbose=verbose, advise=not is_shared), BLANK)
     if checks := [check for check in report.checks if verbose or check.status == "crashed"]:
         for check in checks:
             yield from prose(f"{check.id}: {check.reason}", label=f"{check.status:<8}")
@@ -33,7 +33,7 @@ def lay_out(report: Report, *, verbose: bool = False) -> Iterator[Line]:
 
 
 def finding_lines(
-    finding: Finding, *, verbose: bool = False, with_fix: bool = True
+    finding: Finding, *, verbose: bool = False, advise: bool = True
 ) -> Iterator[Line]:
     yield (
         (finding.severity, _COLOURS[finding.severity]),
@@ -45,13 +45,18 @@ def finding_lines(
         yield from prose(f"While compiling {finding.compiling}", indent=2, whole=finding.compiling)
     for evidence in finding.evidence[: None if verbose else _EVIDENCE_SHOWN]:
         yield from quotation(str(evidence), indent=2, whole=finding.place)
+    if not advise:
+        return
     if finding.candidates:
         yield from prose(", ".join(finding.candidates), indent=2, label="Could be: ")
     if finding.decide:
         yield from prose("To decide, run:", indent=2, style="bold")
         yield from command(finding.decide, indent=4)
-    if with_fix:
-        yield from fix_lines(finding.fix)
+    yield from fix_lines(finding.fix)
+
+
+def _advice(finding: Finding) -> tuple[object, ...]:
+    return finding.id, finding.candidates, finding.decide, finding.fix
 
 
 def fix_lines(fix: Fix) -> Iterator[Line]:

@@ -141,8 +141,8 @@ class _Step:
             self._call.run(["cat", self.path("said")])
         return True
 
-    def run_check(self, argv: Sequence[str]) -> bool:
-        return self._scan(argv, self._bytes)
+    def run_check(self, argv: Sequence[str], *, cached: bool = False) -> bool:
+        return self._scan([*self._cache, *argv] if cached else argv, self._bytes)
 
     def run_light(self, argv: Sequence[str]) -> bool:
         return self._scan(argv, _PREPROCESSOR_BYTES)

@@ -77,6 +77,9 @@ class CompileCommand:
     def check_device(self, target: str) -> list[str]:
         return [*self._device_side(target), "-fsyntax-only", self.source]
 
+    def compile_device(self, target: str, to: str) -> list[str]:
+        return [*self._device_side(target), "-o", to, "-c", self.source]
+
     def compile_host(self) -> list[str]:
         output = ["-o", self.output] if self.output else []
         return [*self._host_side(), *self.depfile_flags, *output, "-c", self.source]

@@ -1,7 +1,8 @@
 """Making one object: taken from another cell, compiled for the host alone, or compiled as usual.
 
-A source is shared only if the preprocessor shows that the device sides add nothing: for each
-target, its code is the same as on the host, and none of it is device code. On any doubt or error
+The object of a source without kernels or device variables holds only its host side, which is the
+same for every target. Its device sides matter only because they can fail, so each is compiled too,
+unless the preprocessor shows that it has the host's code and no device code. On any doubt or error
 the build's own command runs, so every failure is reported by that command.
 """
 
@@ -19,6 +20,8 @@ from ci.sharing.objects import SharedObjects
 from ci.sharing.preprocessed import Preprocessed
 
 _PREPROCESSOR_FLAGS = ("-D", "-U", "-I")
+# A host side that has kernels or device variables refers to the device code by this name.
+_DEVICE_CODE_SYMBOL = b"__hip_fatbin"
 
 
 class Step(Protocol):
@@ -28,7 +31,7 @@ class Step(Protocol):
     def read(self, name: str) -> bytes: ...
     def write(self, name: str, content: bytes) -> None: ...
     def run_light(self, argv: Sequence[str]) -> bool: ...
-    def run_check(self, argv: Sequence[str]) -> bool: ...
+    def run_check(self, argv: Sequence[str], *, cached: bool = False) -> bool: ...
     def try_compile(self, argv: Sequence[str]) -> bool: ...
 
 
@@ -61,28 +64,36 @@ class SharingCompiler:
 
     def _make(self, step: Step, command: CompileCommand, outcome: Outcome) -> None:
         host = self._preprocessed(step, command.preprocess_host(step.path("text")))
-        if not host or host.reads_other_files():
+        if not host or host.hides_something():
             return
-        outcome.has_kernel = host.has_kernel
-        if command.targets and host.may_have_device_code():
-            return
-        if not all(self._adds_nothing(step, command, name, host) for name in command.targets):
+        # A syntax check makes no object, so its host side can be shared whatever it holds.
+        outcome.has_kernel = host.has_kernel and bool(command.targets and command.output)
+        if outcome.has_kernel or not self._device_sides_pass(step, command, host):
             return
         key = store.digest(self.scope, self._comparable(command), command.output) + host.digest
         with self.objects.turn(key, self.check):
             if (content := self.objects.get(key)) is not None:
                 outcome.is_borrowed = _deliver(step, command, content)
                 outcome.key = key if outcome.is_borrowed else None
-            elif step.try_compile(command.compile_host()):
-                outcome.key = key
-                self._keep(step, command, key)
+            elif (content := _compile_host(step, command)) is not None:
+                outcome.has_kernel = _DEVICE_CODE_SYMBOL in content
+                outcome.key = None if outcome.has_kernel else key
+                if outcome.key and self.has_takers:
+                    self.objects.put(key, content)
 
-    def _adds_nothing(
+    def _device_sides_pass(self, step: Step, command: CompileCommand, host: Preprocessed) -> bool:
+        if command.targets and host.may_have_device_code():
+            return all(_compile_device(step, command, target) for target in command.targets)
+        return all(self._scan_device(step, command, target, host) for target in command.targets)
+
+    def _scan_device(
         self, step: Step, command: CompileCommand, target: str, host: Preprocessed
     ) -> bool:
         device = self._preprocessed(step, command.preprocess_device(target, step.path("text")))
-        if not device or device.own_digest != host.own_digest or device.has_kernel:
+        if not device:
             return False
+        if device.own_digest != host.own_digest or device.has_kernel:
+            return _compile_device(step, command, target)
         # The platform's headers do differ, and one that is broken for this target must show. So
         # the front end checks one source for each combination of them.
         differing = sorted(device.platform_digests - host.platform_digests)
@@ -112,13 +123,21 @@ class SharingCompiler:
             words.append(word.replace(str(self.folder), "") if is_seen else word)
         return [command.compiler, *words]
 
-    def _keep(self, step: Step, command: CompileCommand, key: str) -> None:
-        if not self.has_takers:
-            return
-        if not command.output:
-            self.objects.put(key, b"")
-        elif step.run_light(["cp", "--", command.output, step.path("object")]):
-            self.objects.put(key, step.read("object"))
+
+def _compile_device(step: Step, command: CompileCommand, target: str) -> bool:
+    if not command.output:
+        return step.run_check(command.check_device(target))
+    return step.run_check(command.compile_device(target, step.path("device.o")), cached=True)
+
+
+def _compile_host(step: Step, command: CompileCommand) -> bytes | None:
+    """The object, which is empty for a syntax check. None if it could not be made."""
+    if not step.try_compile(command.compile_host()):
+        return None
+    if not command.output:
+        return b""
+    is_copied = step.run_light(["cp", "--", command.output, step.path("object")])
+    return step.read("object") if is_copied else None
 
 
 def _deliver(step: Step, command: CompileCommand, content: bytes) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 # The installed headers of HIP, clang, the C++ library and the BLAS libraries. They are full of
 # inline device functions, which differ between targets but make no code unless device code calls
-# them. Any other header that has device code, or differs between targets, prevents sharing.
+# them. Device code or a difference in any other header has the device side compiled.
 _PLATFORM_HEADER = re.compile(
     rb"/.*/(?:include/(?:hip|rocblas|hipblas|hipblaslt|(?:[\w-]+/)?c\+\+)|clang/[\d.]+/include)/"
 )
@@ -22,13 +22,14 @@ _DEVICE_CODE = [
         rb"__attribute(?:__)?\s*\(\s*\((?:[^()]|\([^()]*\))*?"
         rb"\b_*(?:device|global|constant|shared|managed)_*\b",
         rb"__declspec\s*\(",
-        rb"#pragma (?:clang force_cuda|omp .*target)",
+        rb"#pragma clang force_cuda",
         # What the platform headers, or the compiler, define differently for each target.
         rb"warpSize(?<![\w.>]warpSize)\b",
         rb"__(?:builtin_amdgcn_|hip_fp[468]|float128(?! _Float128))",
     )
 ]
 _READS_A_FILE = re.compile(rb"\.inc(?:bin|lude)[\s\\]")
+_OPENMP_OFFLOAD = re.compile(rb"#pragma omp .*target")
 
 
 class Preprocessed:
@@ -63,9 +64,9 @@ class Preprocessed:
     def may_have_device_code(self) -> bool:
         return self.has_kernel or any(pattern.search(self._own) for pattern in _DEVICE_CODE)
 
-    def reads_other_files(self) -> bool:
-        """Inline assembly can take in a file that the preprocessor does not show."""
-        return _READS_A_FILE.search(self._own) is not None
+    def hides_something(self) -> bool:
+        """Inline assembly can take in a file, and OpenMP has device code of its own."""
+        return any(pattern.search(self._own) for pattern in (_READS_A_FILE, _OPENMP_OFFLOAD))
 
 
 def _digest(code: bytes) -> str:

@@ -28,6 +28,8 @@ HEALTHY = {
     "host.h": "",
     "runtime.cpp": "#include <hip/hip_runtime.h>\nint count(int* n) { return hipInit(*n); }",
     "plain/plain.cpp": "int plain() { return 1; }\n",
+    "both_sides.cpp": "__attribute__((host, device)) inline int both() { return 1; }\n",
+    "variable.cpp": "__attribute__((device)) int variable = 1;\n",
     "generated.cpp": '#include "family.h"\nconst char* family() { return FAMILY; }\n',
     "family.h.in": '#define FAMILY "family @FAMILY@"\n',
 }
@@ -55,11 +57,12 @@ def workshop(tmp_path_factory):
 
 
 def test_host_code_is_compiled_once_and_the_rest_for_each_target(workshop):
-    assert sum(cell["shared_objects"] for cell in workshop.first) == 3
+    assert sum(cell["shared_objects"] for cell in workshop.first) == 4
     for cell, library in zip(workshop.first, workshop.libraries, strict=True):
         assert held_targets(library) == {cell["target"]}
         assert f"family {cell['target'][3:5]}".encode() in library.read_bytes()
         symbols = subprocess.run(["nm", "-DC", library], capture_output=True, text=True).stdout
+        assert "U __hip_fatbin" not in symbols
         assert "T host()" in symbols
         assert "T count(int*)" in symbols
 
@@ -92,5 +95,6 @@ def test_a_flag_turns_sharing_off(workshop):
 def test_separate_runs_of_clang_share_through_the_compiler_cache(workshop):
     for target in ("gfx90a", "gfx1100"):
         flags = ("--source", workshop.source, "--gpu-targets", target, "--depth=full")
-        cell = workshop.one(*flags, "-DCMAKE_CXX_COMPILER=/usr/bin/clang++-17")
-    assert cell["cache_hit_rate"] == pytest.approx(3 / 5)
+        cell = workshop.one(*flags)
+    # Of the compiles that can hit, only plain.cpp would without sharing.
+    assert cell["cache_hit_rate"] > 1 / 3

@@ -61,7 +61,9 @@ def current_keys(environment: Environment) -> set[str]:
     keys = set()
     for version, extras in ways:
         with contextlib.suppress(UsageError):
-            keys.add(environment_key(environment, version, extras))
+            keys |= {
+                environment_key(it, version, extras) for it in (environment, environment.runtime)
+            }
     return keys | {origin.key for origin in origins if origin.base in keys}
 
 

@@ -84,6 +84,10 @@ def recipe_for(
     # Extras get a layer of their own, so that an engine can share the one below.
     more = resolve(profile, sorted(set(extras).difference(needs)), values)
     own = Installation(packages=tuple(profile.get("install", ())), then=profile.get("run", ()))
+    if profile.get("is_runtime"):
+        certificates = resolve(profile, ["certificates"], values).packages
+        base = Installation(tuple(dict.fromkeys(base.setup + more.setup)), certificates)
+        more = own = Installation()
     steps = (_step(profile, base), _step(profile, more, done=base.setup), _step(profile, own))
     return Recipe(
         environment,

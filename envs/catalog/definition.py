@@ -37,6 +37,11 @@ class Environment:
         return Environment(self.name, self.profile)
 
     @property
+    def runtime(self) -> Environment:
+        """The bare distro with the same repositories, to which run-time packages can be added."""
+        return Environment(self.name, {**self.profile, "is_runtime": True})
+
+    @property
     def about(self) -> str:
         return str(self.profile.get("about", ""))
 

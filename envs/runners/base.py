@@ -70,6 +70,14 @@ class Runner(ABC):
         """
         raise UsageError(f"{self.label} has no network")
 
+    def disposable(self, mounts: Sequence[Mount]) -> Runner | None:
+        """A second runner of the same system, whose programs run as root and may change any file.
+
+        The changes never reach the image, and may be gone after each command. None if the engine
+        cannot do that.
+        """
+        return None
+
     @property
     @abstractmethod
     def environ(self) -> Mapping[str, str]:

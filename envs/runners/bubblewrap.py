@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from envs.runners.base import THROUGH_SHELL, Mount, Variables, with_variables
+from envs.runners.base import THROUGH_SHELL, Mount, Runner, Variables, with_variables
 from envs.runners.filetree import FileTree, is_within
 from envs.runners.host_programs import require_program
 from envs.runners.isolated import IsolatedRunner
@@ -54,6 +54,7 @@ class RootfsRunner(IsolatedRunner):
         mounts: Iterable[Mount] = (),
         variables: Variables | None = None,
         writable: bool = False,
+        overlay: bool = False,
         network: bool = False,
         gpu: bool = False,
         label: str | None = None,
@@ -67,6 +68,8 @@ class RootfsRunner(IsolatedRunner):
             raise UsageError(f"{root} is not a root filesystem: it has no /bin/sh")
         self._program = bubblewrap()
         self._writable, self._network, self._gpu = writable, network, gpu
+        self._overlay = overlay
+        """Each command runs as root on a writable layer in memory, which ends with it."""
         self._variables = variables or {}
         self._binds = self._plan_binds(arrange_mounts(mounts))
         self._files = FileTree(
@@ -75,6 +78,13 @@ class RootfsRunner(IsolatedRunner):
         self._new_mount_points = [
             at for at in self._mount_points_and_parents() if not self._bare.exists(at)
         ]
+
+    def disposable(self, mounts: Sequence[Mount]) -> Runner | None:
+        runner = self._reopen(mounts=mounts, variables=self._variables, overlay=True)
+        if runner.shell(":").ok:  # it takes bubblewrap 0.11 and Linux 5.11
+            return runner
+        runner.close()
+        return None
 
     def _plan_binds(self, mounts: Sequence[Mount]) -> dict[str, Mount]:
         """Each mount by its path inside the sandbox, parents first."""
@@ -129,9 +139,13 @@ class RootfsRunner(IsolatedRunner):
             # bwrap leaves root its capabilities, with which it could make any mount writable.
             words += ["--cap-drop", "ALL", *(w for name in _KEPT for w in ("--cap-add", name))]
         words += [] if self._network else ["--unshare-net"]
-        rebuilt = [] if self._writable else self._folders_lacking_a_mount_point()
-        if self._writable:
-            words += ["--unshare-user", "--uid", "0", "--gid", "0"] if os.geteuid() else []
+        is_changeable = self._writable or self._overlay
+        rebuilt = [] if is_changeable else self._folders_lacking_a_mount_point()
+        if is_changeable and os.geteuid():
+            words += ["--unshare-user", "--uid", "0", "--gid", "0"]
+        if self._overlay:
+            words += ["--overlay-src", str(self.root), "--tmp-overlay", "/"]
+        elif self._writable:
             words += ["--bind", str(self.root), "/"]
         elif "/" not in rebuilt:
             words += ["--ro-bind", str(self.root), "/"]
@@ -161,7 +175,7 @@ class RootfsRunner(IsolatedRunner):
 
     @cached_property
     def is_root(self) -> bool:
-        return self._writable or os.geteuid() == 0
+        return self._writable or self._overlay or os.geteuid() == 0
 
     def close(self) -> None:
         super().close()

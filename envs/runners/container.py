@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
-from envs.runners.base import THROUGH_SHELL, Mount, Variables, with_variables
+from envs.runners.base import THROUGH_SHELL, Mount, Runner, Variables, with_variables
 from envs.runners.container_engines import Engine, failure
 from envs.runners.filetree import FileTree
 from envs.runners.isolated import IsolatedRunner
@@ -52,10 +52,12 @@ class ContainerRunner(IsolatedRunner):
         variables: Variables | None = None,
         network: bool = False,
         gpu: bool = False,
+        as_root: bool = False,
     ) -> None:
         super().__init__()
         self.label, self._engine = label, engine
         self._reopen = partial(ContainerRunner, engine, image, label=label)
+        self._given_variables = variables
         self._name = f"rocm-ci-{uuid.uuid4().hex[:12]}"
         self._keeper: subprocess.Popen[bytes] | None = None
         # A mount under /tmp would hide that the image has none.
@@ -65,11 +67,15 @@ class ContainerRunner(IsolatedRunner):
         try:
             home.mkdir()
             shared = arrange_mounts([*mounts, Mount(self._scratch, writable=True)])
-            self._start(image, run_options(engine, shared, network=network, gpu=gpu))
+            options = run_options(engine, shared, network=network, gpu=gpu)
+            self._start(image, [*options, "--user=0:0"] if as_root else options)
             self._inspect()
         except BaseException:
             self.close()
             raise
+
+    def disposable(self, mounts: Sequence[Mount]) -> Runner:
+        return self._reopen(mounts=mounts, variables=self._given_variables, as_root=True)
 
     def _start(self, image: str, options: Sequence[str]) -> None:
         command = [*self._engine.command, "run", "--rm", "--interactive", f"--name={self._name}"]

@@ -190,3 +190,12 @@ def test_the_doctor_examines_an_image_with_no_python(place, tmp_path):
     assert "zypper" in " ".join(c for found in ran.findings() for c in found["fix"]["commands"])
     assert "crashed" not in {check["status"] for check in ran.json["checks"]}
     assert not place.containers()
+
+
+def test_a_disposable_runner_changes_the_system_only_for_itself(place):
+    with place() as runner:
+        if not (disposable := runner.disposable([])):
+            pytest.skip("this engine has no writable layer")
+        with disposable:
+            assert disposable.shell("echo new > /etc/added; cat /etc/added").stdout == "new\n"
+        assert not runner.exists("/etc/added")

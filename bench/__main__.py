@@ -6,7 +6,7 @@ import sys
 
 from bench.measure import Figure
 
-AREAS = ("check", "checkout", "gpu", "logs", "matrix")
+AREAS = ("check", "gpu", "logs", "matrix")
 
 
 def row(figure: Figure, scale: int) -> str:

@@ -39,6 +39,7 @@ def check(
     require_gpu: bool = False,
     only: str | Sequence[str] = (),
     sysroot: str | Path | None = None,
+    configure: bool = True,
 ) -> Report:
     """Check this machine, or the saved one in `sysroot`. Bad input raises ProductError."""
     request = Request(
@@ -51,6 +52,7 @@ def check(
         cxx=cxx,
         defines=dict(defines or {}),
         require_gpu=require_gpu,
+        configure=configure,
         only=(only,) if isinstance(only, str) else tuple(only),
     )
     with SysrootRunner(Path(sysroot)) if sysroot else HostRunner() as runner:

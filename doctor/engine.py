@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from doctor.checks import all_checks
-from doctor.core.check import Check, Context, Outcome, Request, Skip
+from doctor.core.check import PATIENCE, Check, Context, Outcome, Request, Skip
 from doctor.core.model import SEVERITIES, CheckResult, Finding, Report, Status
 from doctor.fixes.advice import distro
 from doctor.gpu import machine_facts
@@ -34,7 +35,7 @@ class _Run:
 
 
 def diagnose(runner: Runner, request: Request) -> Report:
-    """Check the place that `runner` reaches for the build that `request` describes."""
+    """Check the machine that `runner` reaches for the build that `request` describes."""
     context = Context(runner, request)
     if request.source:
         from doctor.checkout import checkout
@@ -48,20 +49,23 @@ def diagnose(runner: Runner, request: Request) -> Report:
         **report.facts,
     }
     report = replace(report, facts=facts)
-    if runner.runs_programs and not request.only:
-        from doctor.cmake.command import plan_configure
+    if request.source and runner.runs_programs:
+        from doctor.checks.build_command import with_build_command
 
-        report = replace(report, configure=plan_configure(context, report))
+        report = with_build_command(context, report)
     return report
 
 
 def run_checks(context: Context, checks: Sequence[Check]) -> Report:
     wanted = _select(checks, context.request.only)
     runs = {check.id: _Run(check) for check in _with_prerequisites(checks, wanted)}
-    for run in runs.values():
-        threading.Thread(target=_supervise, args=(run, runs, context), daemon=True).start()
-    for run in runs.values():
-        run.done.wait()
+    first = [run for run in runs.values() if not run.check.configures]
+    last = [run for run in runs.values() if run.check.configures]
+    if last and context.request.source:
+        threading.Thread(target=_start_configuring, args=(context,), daemon=True).start()
+    _run_together(first, runs, context)
+    context.earlier_findings = _ranked(f for run in first for f in run.ending.outcome.findings)
+    _run_together(last, runs, context)
     # An unwanted prerequisite shows only when it explains why a wanted check was skipped.
     shown = {
         name: run.ending
@@ -77,6 +81,21 @@ def run_checks(context: Context, checks: Sequence[Check]) -> Report:
     )
     findings = (found for ending in shown.values() for found in ending.outcome.findings)
     return Report(_ranked(findings), tuple(results), facts)
+
+
+def _run_together(wave: Sequence[_Run], runs: Mapping[str, _Run], context: Context) -> None:
+    for run in wave:
+        threading.Thread(target=_supervise, args=(run, runs, context), daemon=True).start()
+    for run in wave:
+        run.done.wait()
+
+
+def _start_configuring(context: Context) -> None:
+    """The first trial configure is the longest step, so it runs beside the first checks."""
+    from doctor.cmake.trial import first_trial
+
+    with contextlib.suppress(Exception):  # the checks that need the trial get the same exception
+        first_trial(context)
 
 
 def _select(checks: Sequence[Check], only: Sequence[str]) -> set[str]:
@@ -110,7 +129,8 @@ def _supervise(run: _Run, runs: Mapping[str, _Run], context: Context) -> None:
 
 
 def _within_deadline(check: Check, context: Context) -> _Ending:
-    deadline = context.request.deadline
+    is_long = check.configures and context.request.source
+    deadline = context.request.deadline * (4 * PATIENCE if is_long else 1)
     endings = [_Ending("crashed", Outcome(f"no answer within {deadline:g} s"), check.id)]
     worker = threading.Thread(target=lambda: endings.append(_attempt(check, context)), daemon=True)
     started = time.monotonic()

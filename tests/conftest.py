@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from envs.queries.providers import OFFLINE_VARIABLE
 from envs.support.errors import CRASH_LOG_VARIABLE
 from tests.support.machines import clear_gpu_variables
 from tests.support.plain import Plain
@@ -26,6 +27,9 @@ for name in ("CC", "CXX", "CXXFLAGS", "LDFLAGS", "CMAKE_PREFIX_PATH", "ROCM_PATH
 
 for name in ("CI", "JENKINS_URL"):
     os.environ.pop(name, None)
+
+# Only the tests of that feature download a distro's index of files.
+os.environ[OFFLINE_VARIABLE] = "1"
 
 # A background job starts with Ctrl-C ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -3,10 +3,11 @@
 import os
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from doctor.core.causes import finding
-from doctor.core.model import Finding
+from doctor.core.model import Finding, Fix
 
 # A failed compiler or linker deletes its output, so a disk that was full may have this much again.
 _ROOMY_BYTES = 4 << 30
@@ -14,17 +15,22 @@ _ROOMY_INODES = 1000
 _PROBE_BYTES = 64 << 20
 
 
-def verified(found: Finding, folders: Sequence[Path], *, has_network: bool) -> Finding:
+def verified(found: Finding, folders: Sequence[Path]) -> Finding:
     """The finding, or an error of the code if the machine shows that it cannot be true."""
-    if found.id == "resources.disk-full" and all(map(_has_room, folders)):
+    is_claim = found.id == "resources.disk-full" and found.severity == "error"
+    if is_claim and all(map(_has_room, folders)):
         why = "The build reports a full disk, but there is room."
-    elif found.id == "network.download" and not has_network:
-        why = "The build reports a failed download, and cells have no network."
-    else:
+        return finding("code.error", why, evidence=found.evidence)
+    return found
+
+
+def without_network(found: Finding) -> Finding:
+    """A download fails every time in a cell with no network, so a retry would be useless."""
+    if found.id != "network.download":
         return found
-    return (
-        finding("code.error", why, evidence=found.evidence) if found.severity == "error" else found
-    )
+    summary = "The build downloads something, and the cell has no network."
+    fix = Fix("Run with --network, or give the build a copy with --mount DIR and a -D option.")
+    return replace(found, blame="environment", summary=summary, fix=fix)
 
 
 def _has_room(folder: Path) -> bool:

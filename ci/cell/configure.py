@@ -1,15 +1,61 @@
-"""The configure stage."""
+"""The doctor and configure stages, which together give a configured build folder."""
 
-from ci.cell import warm
+from __future__ import annotations
+
+from contextlib import ExitStack
+
+from ci.cell import diagnosis, warm
+from ci.cell.adaptation import Adaptation, Adapter
 from ci.cell.folder import BuildFolder
-from ci.cell.job import Job
+from ci.cell.job import Ended, Job
+from ci.cell.part import Part
+from doctor.cmake.transcript import unused_options
 
 
-def configure(job: Job, folder: BuildFolder) -> None:
+def configured_folder(job: Job, part: Part, held: ExitStack) -> BuildFolder:
+    """A tree that configures at the first attempt pays for no trial configure.
+
+    The folder stays locked until `held` is closed, since later parts read what it installed.
+    """
+    with job.stage("doctor", part.recipe.name):
+        first = held.enter_context(diagnosis.diagnosed(job, part))
+        folder = held.enter_context(BuildFolder.claim(job, part, first))
+        adapter = Adapter(job, folder)
+        adaptation = adapter.foreseen()
+
+    def configure_with(adaptation: Adaptation) -> list[str]:
+        folder.adapt(adaptation.applied_to(first))
+        diagnosis.record(job, folder.diagnosis)
+        with job.stage("configure", part.recipe.name):
+            return unused_options(_run_cmake(job, folder))
+
+    failure = None
+    try:
+        unused = configure_with(adaptation)
+    except Ended as ending:
+        if ending.status != "failed" or adapter.has_examined:
+            raise
+        failure = ending
+    if failure or adapter.is_bound_to_fail():
+        with job.stage("doctor", part.recipe.name):
+            tried, adaptation = adaptation, adapter.examine()
+        job.record.stage = "configure"
+        if failure and adaptation.options == tried.options:
+            raise failure
+        unused = configure_with(adaptation)
+    adaptation = adapter.remember(adaptation, unused)
+    diagnosis.record(job, adaptation.applied_to(first))
+    return folder
+
+
+def _run_cmake(job: Job, folder: BuildFolder) -> str:
+    """Returns what CMake printed, which is nothing if it did not have to run."""
+    output: list[str] = []
     if reason := warm.why_configure(folder):
         job.log.write(f"Configuring, since {reason}.")
         with job.share(), warm.empty_build_directory(folder):
-            job.require([*folder.step.argv, "--no-warn-unused-cli"], folder.variables)
+            job.require(folder.step.argv, folder.variables, on_text=output.append)
     else:
         job.log.write("Nothing has changed that the configure step reads.")
     warm.delete_stale_objects(folder)
+    return "".join(output)

@@ -1,44 +1,36 @@
-"""The doctor stage. A clean bill is remembered for as long as nothing behind it changes."""
+"""The doctor stage: can this environment build the project, and with which command?
+
+It runs none of the tree's code. Most trees then configure at the first attempt, and only one that
+does not pays for the trial configures of ci/cell/adaptation.py.
+"""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from ci.cache import store
-from ci.cell import environment
+from ci.cell import memo_keys
 from ci.cell.job import Ended, Job
 from ci.cell.part import Part
-from doctor.checkout import read_checkout
+from doctor.checkout import Checkout, read_checkout
 from doctor.core.causes import finding
 from doctor.core.check import Context, Request
 from doctor.core.model import Configure, Finding, Fix, Report
-from doctor.core.schema import finding_from_json
 from doctor.fixes.advice import install
+from doctor.fixes.workarounds import is_worked_around
 from doctor.targets.typed import Reading
+from envs.support.records import read_record
 from envs.support.table import Table
-
-_PACKAGE_DATABASES = (
-    *("/var/lib/dpkg/status", "/var/lib/pacman/local", "/etc/ld.so.cache", "/opt"),
-    *("/var/lib/rpm/rpmdb.sqlite", "/var/lib/rpm/Packages", "/usr/lib/sysimage/rpm/Packages.db"),
-)
-_BUILD_VARIABLES = (
-    *("CC", "CXX", "HIPCXX", "CFLAGS", "CXXFLAGS", "HIPFLAGS", "LDFLAGS", "PKG_CONFIG_PATH"),
-    *("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "ROCM_PATH", "BOOST_ROOT", "Boost_ROOT"),
-    *("HIP_PATH", "HIP_PLATFORM", "HIP_CLANG_PATH", "HIP_DEVICE_LIB_PATH", "CMAKE_PREFIX_PATH"),
-    *("HIPCC_COMPILE_FLAGS_APPEND", "HIPCC_LINK_FLAGS_APPEND", "CMAKE_TOOLCHAIN_FILE"),
-)
-_PROBE_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "TMPDIR", "TMP", "TEMP")
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     configure: Configure
-    findings: Sequence[Finding]
-    known_options: Sequence[str]
+    findings: tuple[Finding, ...]
+    known_options: tuple[str, ...]
     """Those of the recipe's that the tree has."""
     toolchain: str
     """Changes with the environment, the compilers and the variables that they read."""
@@ -47,19 +39,17 @@ class Diagnosis:
 @contextmanager
 def diagnosed(job: Job, part: Part) -> Iterator[Diagnosis]:
     """Ends the cell if the build cannot work. A failure in the block has the doctor look again."""
-    memo = store.area("diagnoses") / f"{_memo_key(job, part)}.json"
+    tree = read_checkout(part.tree.root, part.recipe.doctor_project, part.defines)
+    wanted = (part.recipe.name, part.options, part.defines, [v.requires for v in part.variants])
+    key = store.digest(memo_keys.machine_key(job), memo_keys.cmake_files_key(tree), wanted)
+    memo = store.area("diagnoses") / f"{key}.json"
     diagnosis = None if job.options.fresh else _recall(job, memo)
     if diagnosis:
         job.log.write("Nothing has changed since the doctor last looked.")
     else:
-        diagnosis = _examine(job, part)
+        diagnosis = _examine(job, part, tree)
         _remember(job, memo, diagnosis)
-    for found in diagnosis.findings:
-        job.log.write(f"{found.severity} {found.id}: {found.summary}")
-    if job.options.strict:
-        _refuse_missing_features(diagnosis)
-    job.record.findings += diagnosis.findings
-    job.record.disabled |= diagnosis.configure.disabled
+    record(job, diagnosis)
     try:
         yield diagnosis
     except Ended as ending:
@@ -68,59 +58,90 @@ def diagnosed(job: Job, part: Part) -> Iterator[Diagnosis]:
         raise
 
 
-def _examine(job: Job, part: Part) -> Diagnosis:
+def record(job: Job, diagnosis: Diagnosis) -> None:
+    """Put the findings, and what they turn off, into the cell's result."""
+    known = {(found.id, found.subject) for found in job.record.findings}
+    for found in diagnosis.findings:
+        if (found.id, found.subject) not in known:
+            job.log.write(f"{found.severity} {found.id}: {found.summary}")
+            job.record.findings.append(found)
+    if (disabled := diagnosis.configure.disabled) and job.options.strict:
+        refused = [f for f in diagnosis.findings if (f.subject or f.id) in disabled]
+        job.record.findings = [f for f in job.record.findings if f not in refused]
+        reason = f"--strict refuses to turn off or work around {', '.join(disabled)}"
+        raise Ended("blocked", *(replace(f, severity="error") for f in refused), reason=reason)
+    job.record.disabled |= disabled
+
+
+def block_unless_worked_around(job: Job, part: Part, findings: Sequence[Finding]) -> None:
+    chosen = {**part.insists, **part.defines}
+    errors = (found for found in findings if found.severity == "error")
+    if blockers := [found for found in errors if not is_worked_around(found, chosen)]:
+        for found in blockers:
+            job.log.write(f"error {found.id}: {found.summary}\n  {found.fix.text}")
+        raise Ended("blocked", *blockers, *as_handled(f for f in findings if f not in blockers))
+
+
+def as_handled(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    """An error that the configure step deals with is no cause of whatever happens later."""
+    return tuple(replace(f, severity="warning") for f in findings if f.severity != "info")
+
+
+def _examine(job: Job, part: Part, tree: Checkout) -> Diagnosis:
     from doctor.engine import diagnose
 
-    known = _known_options(part)
+    known = _known_options(part, tree)
+    defines = part.defines_for(known)
     request = Request(
         project=part.recipe.doctor_project,
         source=part.tree.root,
         build_dir=job.directories.builds / "new",
         gpu_targets=Reading(job.cell.targets),
-        defines=part.defines_for(known),
+        defines=defines,
+        presets=defines.keys() - part.typed,
+        configure=False,
     )
     with job.share():
         report = diagnose(job.runner, request)
     job.check()
-    report = _without_estimates(job, part, report)
-    configure = _unless_blocked(job, report, {**part.insists, **part.defines})
+    findings = _relevant(job, part, report)
+    block_unless_worked_around(job, part, findings)
+    if not report.configure or report.configure.generator != "Ninja":
+        blocker = _no_ninja(job) if report.configure else _no_configure_step(report)
+        raise Ended("blocked", blocker, *as_handled(findings))
     for check in report.checks:
         if check.status == "crashed":
             job.note(f"the doctor's check {check.id} did not finish: {check.reason}")
-    findings = [_as_handled(found) for found in report.findings if found.severity != "info"]
-    return Diagnosis(configure, findings, known, _toolchain(job, configure))
+    configure = _with_every_warning(report, request) if job.options.strict else report.configure
+    toolchain = memo_keys.toolchain_key(job, configure)
+    return Diagnosis(configure, as_handled(findings), known, toolchain)
 
 
-def _without_estimates(job: Job, part: Part, report: Report) -> Report:
+def _relevant(job: Job, part: Part, report: Report) -> list[Finding]:
     """Memory and disk are judged for a whole build from nothing, so they only ever warn of one."""
     estimates = [found for found in report.findings if found.id.startswith("resources.")]
     if part.depth in ("full", "test"):
-        serious = (f for f in estimates if f.severity != "info" and f.subject != "jobs")
-        job.record.findings += map(_as_handled, serious)
-    return replace(report, findings=tuple(f for f in report.findings if f not in estimates))
+        job.record.findings += as_handled(f for f in estimates if f.subject != "jobs")
+    return [f for f in report.findings if f not in estimates and f.id != "configure.incomplete"]
 
 
-def _known_options(part: Part) -> list[str]:
-    checkout = read_checkout(part.tree.root, part.recipe.doctor_project, part.defines)
+def _with_every_warning(report: Report, request: Request) -> Configure:
+    """Under --strict a newer compiler's warnings stay on, and the build shows if they matter."""
+    assert report.configure
+    defines, disabled = dict(report.configure.defines), dict(report.configure.disabled)
+    for found in (found for found in report.findings if found.id == "cxx.werror"):
+        del disabled[found.subject]
+        defines = {name: value for name, value in defines.items() if name not in found.fix.defines}
+        defines |= {n: request.defines[n] for n in found.fix.defines if n in request.defines}
+    return replace(report.configure, defines=defines, disabled=disabled)
+
+
+def _known_options(part: Part, tree: Checkout) -> tuple[str, ...]:
     for variant in part.variants:
-        if absent := [name for name in variant.requires if not checkout.has(name)]:
+        if absent := [name for name in variant.requires if not tree.has(name)]:
             reason = f"the {variant.name} variant needs {absent[0]}, which this tree does not have"
             raise Ended("skipped", reason=reason)
-    return [name for name in part.options if checkout.has(name)]
-
-
-def _unless_blocked(job: Job, report: Report, chosen: Mapping[str, str]) -> Configure:
-    from doctor.cmake.command import is_worked_around
-
-    blockers = [found for found in report.errors if not is_worked_around(found, chosen)]
-    if not blockers and (not report.configure or report.configure.generator != "Ninja"):
-        blockers = [_no_ninja(job) if report.configure else _no_configure_step(report)]
-    if blockers or not report.configure:
-        for found in blockers:
-            job.log.write(f"error {found.id}: {found.summary}\n  {found.fix.text}")
-        others = [f for f in report.findings if f not in blockers and f.severity != "info"]
-        raise Ended("blocked", *blockers, *map(_as_handled, others))
-    return report.configure
+    return tuple(name for name in part.options if tree.has(name))
 
 
 def _no_ninja(job: Job) -> Finding:
@@ -136,63 +157,15 @@ def _no_configure_step(report: Report) -> Finding:
     return finding("ci.engine", "the doctor could not examine the environment", evidence=crashes)
 
 
-def _as_handled(found: Finding) -> Finding:
-    """An error that the configure step deals with is no cause of whatever happens later."""
-    return replace(found, severity="warning") if found.severity == "error" else found
-
-
-def _refuse_missing_features(diagnosis: Diagnosis) -> None:
-    if disabled := diagnosis.configure.disabled:
-        refused = (replace(f, severity="error") for f in diagnosis.findings if f.fix.without)
-        reason = f"--strict refuses to build without {', '.join(disabled)}"
-        raise Ended("blocked", *refused, reason=reason)
-
-
-def _toolchain(job: Job, configure: Configure) -> str:
-    compilers = [configure.defines.get(f"CMAKE_{language}_COMPILER") for language in ("CXX", "HIP")]
-    versions = [
-        job.runner.run([path, "--version"], timeout=60).stdout for path in compilers if path
-    ]
-    files = _program_files(job, configure)
-    return store.digest(environment.key(job), versions, files, _variables(job, _BUILD_VARIABLES))
-
-
-def _variables(job: Job, names: Sequence[str]) -> Mapping[str, str | None]:
-    return {name: job.runner.environ.get(name) for name in names}
-
-
-def _program_files(job: Job, configure: Configure) -> str:
-    """Images never change under their key, but a compiler on this machine or in a mount can."""
-    paths = [value for name, value in configure.defines.items() if name.endswith("_COMPILER")]
-    mounted = tuple(f"{mount}/" for mount in job.options.mounts)
-    return store.fingerprint(p for p in paths if job.runner.is_host or p.startswith(mounted))
-
-
-def _memo_key(job: Job, part: Part) -> str:
-    machine = (os.uname().nodename, store.fingerprint(_PACKAGE_DATABASES))
-    return store.digest(
-        environment.key(job),
-        machine if job.runner.is_host else None,
-        (job.cell.target, job.change_id),
-        (part.recipe.name, part.tree.root, part.tree.cmake_fingerprint()),
-        (part.options, part.defines, [variant.requires for variant in part.variants]),
-        _variables(job, (*_BUILD_VARIABLES, *_PROBE_VARIABLES)),
-        (job.options.mounts, job.options.network),
-    )
-
-
 def _remember(job: Job, memo: Path, diagnosis: Diagnosis) -> None:
-    # What is missing from this machine or a mount may be put there at any time, unnoticed.
-    can_be_mended = bool(diagnosis.findings) and (job.runner.is_host or job.options.mounts)
-    if not can_be_mended and not job.record.notes:
-        store.save(memo, {**asdict(diagnosis), "files": _program_files(job, diagnosis.configure)})
+    if not (diagnosis.findings and memo_keys.can_change_unseen(job)) and not job.record.notes:
+        files = memo_keys.compiler_files_key(job, diagnosis.configure)
+        store.save(memo, {**asdict(diagnosis), "files": files})
 
 
 def _recall(job: Job, memo: Path) -> Diagnosis | None:
     if not (saved := store.load(memo)):
         return None
-    configure = Configure(**saved["configure"])
-    if saved["files"] != _program_files(job, configure):
-        return None
-    findings = [finding_from_json(Table(found, str(memo))) for found in saved["findings"]]
-    return Diagnosis(configure, findings, saved["known_options"], saved["toolchain"])
+    diagnosis = read_record(Diagnosis, Table(saved, str(memo)))
+    is_current = saved["files"] == memo_keys.compiler_files_key(job, diagnosis.configure)
+    return diagnosis if is_current else None

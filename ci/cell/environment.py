@@ -65,10 +65,14 @@ def key(job: Job) -> str:
 
 
 def _extras(job: Job) -> tuple[str, ...]:
-    """A client that is pointed at an installation does not need the distro's."""
+    """A client that is pointed at an installation needs what that library was built with.
+
+    It does not need the distro's copy of the library.
+    """
     defines = {**job.config.project(job.cell.project).defines, **job.options.defines}
     is_pointed = job.cell.recipe.bundled and "CMAKE_PREFIX_PATH" in defines
-    return () if is_pointed else project_extras(job.environment, job.cell.project)
+    project = job.cell.project.removesuffix("-client") if is_pointed else job.cell.project
+    return project_extras(job.environment, project)
 
 
 @contextmanager

@@ -133,6 +133,11 @@ class BuildFolder:
             defines={**ours, **planned.defines, "CMAKE_EXPORT_COMPILE_COMMANDS": "ON"},
         )
 
+    def adapt(self, diagnosis: Diagnosis) -> None:
+        """Configure with other options from now on. The folder keeps its name."""
+        self.diagnosis = diagnosis
+        vars(self).pop("step", None)
+
     @property
     def variables(self) -> Variables:
         configured = store.load(self.path / CONFIGURED) or {}

@@ -11,7 +11,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ci.cell.blame import verified
+from ci.cell.blame import verified, without_network
 from ci.cell.directories import Directories
 from ci.cell.log import CellLog, Mark
 from ci.matrix.cell import Cell
@@ -190,22 +190,31 @@ class Job:
             self.log.finish_line()
 
     def require(
-        self, argv: Sequence[str | Path], variables: Variables, cwd: Path | None = None
+        self,
+        argv: Sequence[str | Path],
+        variables: Variables,
+        cwd: Path | None = None,
+        on_text: Callable[[str], None] = lambda _: None,
     ) -> None:
         mark = self.log.mark()
-        if not (done := self.run(argv, variables=variables, cwd=cwd)).ok:
+        if not (done := self.run(argv, variables=variables, cwd=cwd, on_text=on_text)).ok:
             raise self.failure(mark, f"{Path(argv[0]).name} exited with {done.returncode}")
 
     def failure(self, since: Mark, otherwise: str) -> Ended:
         """The ending for a step that failed, with the cause that its output shows."""
         findings = self.log.findings_since(since, self.environment.distro)
+        if not self.has_network:
+            findings = [*map(without_network, findings)]
         if self.change_id:
             folders = (self.directories.builds, self.runner.scratch)
-            has_network = self.options.network or self.runner.is_host
-            findings = [verified(found, folders, has_network=has_network) for found in findings]
+            findings = [verified(found, folders) for found in findings]
         if not any(found.severity == "error" for found in findings):
             findings.insert(0, finding("unknown", otherwise))
         return Ended("failed", *findings)
+
+    @property
+    def has_network(self) -> bool:
+        return self.options.network or self.runner.is_host
 
     def share(self, memory: int = _LIGHT_STEP_BYTES) -> AbstractContextManager[None]:
         """Hold one core of the budget, for a step outside Ninja."""

@@ -30,6 +30,8 @@ class Part:
     insists: Mapping[str, str]
     """Options that the doctor must not turn off."""
     variables: Mapping[str, str]
+    typed: frozenset[str]
+    """The names among the `defines` that the user wrote, as a flag or in the configuration."""
 
     def defines_for(self, known: Collection[str]) -> dict[str, str]:
         return {
@@ -54,7 +56,6 @@ def make_part(job: Job, project: str, tree: Tree, prefixes: Sequence[Path]) -> P
     )
     typed = merged(job.config.defines, config.defines, flags if is_main else _for_every_part(flags))
     defines = merged(
-        {f"FETCHCONTENT_SOURCE_DIR_{n.upper()}": str(path) for n, path in tree.downloads.items()},
         job.environment.defines,
         *(variant.defines for variant in variants),
         dict(_flags(job, variants, typed)),
@@ -66,7 +67,17 @@ def make_part(job: Job, project: str, tree: Tree, prefixes: Sequence[Path]) -> P
     }
     variables = merged(unset, *(variant.variables for variant in variants))
     return Part(
-        recipe, config, tree, depth, variants, options, defines, is_dependency, insists, variables
+        recipe,
+        config,
+        tree,
+        depth,
+        variants,
+        options,
+        defines,
+        is_dependency,
+        insists,
+        variables,
+        frozenset(typed),
     )
 
 

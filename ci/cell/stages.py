@@ -13,10 +13,9 @@ from pathlib import Path
 from ci.cell import environment
 from ci.cell.build import build
 from ci.cell.changes import changed_sources
-from ci.cell.configure import configure
+from ci.cell.configure import configured_folder
 from ci.cell.confinement import PlantedLink
 from ci.cell.ctest import run_tests
-from ci.cell.diagnosis import diagnosed
 from ci.cell.directories import directories_for
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Cancelled, Ended, Job, Record
@@ -148,13 +147,7 @@ def _build_all(job: Job, trees: Mapping[str, Tree], held: contextlib.ExitStack) 
 
 
 def _build_part(job: Job, part: Part, held: contextlib.ExitStack) -> BuildFolder:
-    """The folder stays locked until the cell ends, since later parts read what it installed."""
-    name = part.recipe.name
-    with job.stage("doctor", name):
-        diagnosis = held.enter_context(diagnosed(job, part))
-    with job.stage("configure", name):
-        folder = held.enter_context(BuildFolder.claim(job, part, diagnosis))
-        configure(job, folder)
+    name, folder = part.recipe.name, configured_folder(job, part, held)
     if part.depth != "configure":
         with job.stage("build", name):
             objects = build(job, folder)

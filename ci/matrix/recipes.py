@@ -44,8 +44,6 @@ class Recipe:
     library_folder: str | None = None
     """All that a chain builds of a tree that has none of the `chain_options`."""
     test_options: Mapping[str, str] = field(default_factory=dict)
-    test_downloads: str | None = None
-    """A pattern of the files that have CMake clone a test framework, which is fetched ahead."""
     test_targets: Sequence[str] = ()
     smoke: Sequence[str] = ()
     """Patterns of cheap, telling sources. A smoke build takes the smallest match of each."""

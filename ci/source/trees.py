@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import re
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from ci.cache import store
 from ci.matrix.cell import Cell
 from ci.matrix.recipes import BUNDLED_PROJECTS, recipes
 from ci.matrix.settings import Settings
@@ -17,13 +15,9 @@ from ci.matrix.values import Source
 from ci.source.clones import Clone
 from doctor.checkout import locate, read_checkout
 from doctor.checkout.private_git import git_directory
-from envs.support.datafile import read_text
-from envs.support.errors import InfrastructureError, ProductError, UsageError
+from envs.support.errors import InfrastructureError, UsageError
 
 STANDALONE_CK = "https://github.com/ROCm/composable_kernel.git"
-_DECLARED = re.compile(
-    r"FetchContent_Declare\(\s*(\w+)\s+GIT_REPOSITORY\s+((?:https|file)://\S+)\s+GIT_TAG\s+([\w.-]+)"
-)
 
 
 @dataclass(frozen=True)
@@ -32,8 +26,6 @@ class Tree:
     """The folder with the project's CMakeLists.txt."""
     top: Path
     """The top of its repository."""
-    downloads: Mapping[str, Path] = field(default_factory=dict)
-    """Copies of what its configure step would fetch, by their FetchContent names."""
 
     @classmethod
     def of(cls, folder: Path, project: str) -> Tree:
@@ -42,19 +34,13 @@ class Tree:
         location = locate(folder, project)
         return cls(location.root.resolve(), location.top.resolve())
 
-    def cmake_fingerprint(self) -> str:
-        """Covers the files that say what the tree needs and what its options default to."""
-        named = (self.root / name for name in ("CMakeLists.txt", "requirements.txt"))
-        return store.fingerprint([*named, *sorted(self.root.glob("cmake/*.cmake"))])
-
     def folders(self) -> list[Path]:
         """What a build reads. The history of a git worktree is kept in its main repository."""
-        folders = [self.top, *self.downloads.values()]
         if not (self.top / ".git").is_file():
-            return folders
+            return [self.top]
         own = git_directory(self.top)
         shared = own.parent.parent if own.parent.name == "worktrees" else own
-        return [*folders, shared] if (shared / "objects").is_dir() else folders
+        return [self.top, shared] if (shared / "objects").is_dir() else [self.top]
 
 
 class Sources(ExitStack):
@@ -70,8 +56,7 @@ class Sources(ExitStack):
     def trees(self, cell: Cell, attempt: int = 0) -> dict[str, Tree]:
         """Every project that the cell builds, in the order of building."""
         if not self._settings.is_chain(cell):
-            tree = self._tree(cell.project, cell.recipe.folders, attempt)
-            return {cell.project: self._with_downloads(tree, cell.recipe.test_downloads, attempt)}
+            return {cell.project: self._tree(cell.project, cell.recipe.folders, attempt)}
         both = (*cell.recipe.folders, *recipes()["ck"].folders)
         miopen = self._tree(cell.project, both, attempt)
         installs = self._settings.depth in ("full", "test")
@@ -104,17 +89,6 @@ class Sources(ExitStack):
 
     def _tree(self, project: str, folders: Sequence[str], attempt: int) -> Tree:
         return self._tree_at(self._origin(project), project, folders, attempt)
-
-    def _with_downloads(self, tree: Tree, pattern: str | None, attempt: int) -> Tree:
-        """What cannot be had is left to the doctor, which finds another copy or does without."""
-        files = tree.root.glob(pattern) if pattern and self._settings.depth == "test" else ()
-        downloads = {}
-        for name, url, ref in (m for file in files for m in _DECLARED.findall(read_text(file))):
-            try:
-                downloads[name] = self.clone(url, ref, (), attempt)
-            except ProductError as error:
-                self._say(str(error))
-        return replace(tree, downloads=downloads)
 
     def _origin(self, project: str) -> Source:
         given, recipe = self._settings.source, recipes()[project]

@@ -1,11 +1,12 @@
 """Searching a tree's C++ sources, past comments and strings."""
 
+import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from doctor.checkout.language.files import read_bytes
-from doctor.checkout.language.trace import Site
+from doctor.checkout.files import read_bytes
 
 SUFFIXES = (".cpp", ".hpp", ".h", ".hip", ".cc", ".cxx", ".hh", ".hxx", ".cu", ".hpp.in", ".cpp.in")
 _MAX_TOTAL_BYTES = 1 << 30
@@ -18,13 +19,19 @@ _NOT_CODE = re.compile(
 _STD_FOR_EACH_N = re.compile(r"\bstd ?:: ?for_each_n\b")
 _BARE_FOR_EACH_N = re.compile(r"(?<![\w:.>])for_each_n ?\(")
 _DEFINES_FOR_EACH_N = re.compile(r"\b(?!return|else|do)\w{1,60}\s+for_each_n ?\(")
+_INCLUDE = re.compile(r'#[ \t]*include[ \t]*["<](?:\.\.?/)*([^">]+)')
 _FILESYSTEM = re.compile(r"#[ \t]*include[ \t]*<(experimental/)?filesystem>")
+
+
+class Position(NamedTuple):
+    file: str
+    line: int
 
 
 @dataclass(frozen=True)
 class LibraryUse:
-    for_each_n: Site | None
-    filesystem: Site | None
+    for_each_n: Position | None
+    filesystem: Position | None
     filesystem_fallback: bool
     """The tree takes <experimental/filesystem> where <filesystem> is missing."""
 
@@ -50,8 +57,22 @@ def holding(paths: Iterable[str], *words: bytes) -> Iterator[tuple[str, str]]:
                 yield path, raw.decode(errors="replace")
 
 
-def site_of(path: str, found: re.Match[str]) -> Site:
-    return Site(path, found.string.count("\n", 0, found.start()) + 1)
+def with_includers(paths: Sequence[str], files: set[str]) -> set[str]:
+    """The files, and those that seem to include one of them, directly or not."""
+    found, newest = set(files), files
+    while names := {os.path.basename(path).encode() for path in newest if not path.endswith("cpp")}:
+        newest = {
+            path
+            for path, text in holding(paths, *names)
+            for included in _INCLUDE.findall(text)
+            if path not in found and any(file.endswith(f"/{included}") for file in newest)
+        }
+        found |= newest
+    return found
+
+
+def position_of(path: str, found: re.Match[str]) -> Position:
+    return Position(path, found.string.count("\n", 0, found.start()) + 1)
 
 
 def library_use(paths: Iterable[str]) -> LibraryUse:
@@ -62,12 +83,12 @@ def library_use(paths: Iterable[str]) -> LibraryUse:
     first = next(iter(unguarded or standard), None)
     return LibraryUse(
         for_each_n=_for_each_n(code),
-        filesystem=site_of(first, standard[first]) if first else None,
+        filesystem=position_of(first, standard[first]) if first else None,
         filesystem_fallback=len(unguarded) < len(standard),
     )
 
 
-def _for_each_n(code: dict[str, str]) -> Site | None:
+def _for_each_n(code: dict[str, str]) -> Position | None:
     replacements = [text for text in code.values() if _DEFINES_FOR_EACH_N.search(text)]
     if any(re.search(r"namespace\s+std\b", text) for text in replacements):
         return None
@@ -78,5 +99,5 @@ def _for_each_n(code: dict[str, str]) -> Site | None:
         if not found and not replacements and "using namespace std" in text:
             found = _BARE_FOR_EACH_N.search(text)
         if found:
-            return site_of(path, found)
+            return position_of(path, found)
     return None

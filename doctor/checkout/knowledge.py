@@ -1,4 +1,4 @@
-"""What a tree's CMake files do not say: doctor/data/dependencies.toml and projects.toml."""
+"""What a tree's CMake files do not say: the facts in doctor/data."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
-from doctor.checkout.language.trace import Lookup, Site
 from envs.support.datafile import read_bundled
 
 DATA = Path(__file__).parents[1] / "data"
@@ -28,7 +27,7 @@ class Package:
     required_by: tuple[str, ...] = ()
     targets: str = ""
     cause: str = "dependency.missing"
-    checked_elsewhere: bool = False
+    checked_by: str = ""
     advice: str = ""
     source_folder: str = ""
 
@@ -45,10 +44,10 @@ class ProjectFacts:
     usually_needs: tuple[str, ...] = ()
     unstated_needs: Mapping[str, str] = field(default_factory=dict)
     releases: Mapping[str, str] = field(default_factory=dict)
+    release_marks: Mapping[str, str] = field(default_factory=dict)
     passing_options: Mapping[str, str] = field(default_factory=dict)
     data_types: tuple[str, ...] = ()
     optional_data: tuple[str, ...] = ()
-    new_warnings: Mapping[str, int] = field(default_factory=dict)
 
 
 def _fields(table: dict[str, Any]) -> dict[str, Any]:
@@ -74,19 +73,17 @@ def package_named(name: str, *, is_program: bool = False) -> Package:
     return _packages().get((name.lower(), is_program)) or Package(name, name)
 
 
-def package_of(lookup: Lookup) -> Package:
+class Named(Protocol):
+    """A lookup of CMake's."""
+
+    @property
+    def command(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+
+
+def package_of(lookup: Named) -> Package:
     return package_named(lookup.name, is_program=lookup.command == "find_program")
-
-
-def stated_lookup(text: str, site: Site | None = None) -> Lookup:
-    """A required lookup, as projects.toml spells one."""
-    command, *arguments = text.replace("(", " ").removesuffix(")").split()
-    is_package = command == "find_package"
-    name = arguments[0] if is_package else arguments[2]
-    version = next((word for word in arguments if word[0].isdigit()), "")
-    return Lookup(
-        command, name, (*arguments,), (), True, version, site=site or Site("", 0), implied=True
-    )
 
 
 @cache

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from doctor.checkout.files import LISTS, read_text, without_comments
 from doctor.checkout.knowledge import PROJECT_NAMES, project_facts
-from doctor.checkout.language.files import LISTS, read_text, without_comments
 from envs.support.errors import UsageError, unknown
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from doctor.checkout.cpp_search import SUFFIXES
-from doctor.checkout.language.files import Files, read_bytes, read_text
+from doctor.checkout.files import Files, read_bytes, read_text
 
 _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 _NEVER_LARGE = (*SUFFIXES, ".cmake", "CMakeLists.txt", ".py", ".md", ".rst", ".inc", ".cl")

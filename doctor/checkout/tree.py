@@ -1,27 +1,21 @@
-"""A checkout as configured with some options, and the questions that it answers."""
+"""What a checkout states plainly enough to be read without running anything."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache, cached_property
 from pathlib import Path
 
-from doctor.checkout import cpp_search, needs
-from doctor.checkout.knowledge import package_of, project_facts, stated_lookup
-from doctor.checkout.language import values
-from doctor.checkout.language.dry_run import dry_run
-from doctor.checkout.language.files import LISTS, Files, read_text
-from doctor.checkout.language.trace import Lookup, Site, Trace
+from doctor.checkout import cpp_search
+from doctor.checkout.files import LISTS, Files, read_text
+from doctor.checkout.knowledge import project_facts
 from doctor.checkout.location import Location, locate
-from doctor.checkout.needs import Need
+from doctor.checkout.syntax import Command, Condition, is_on, read_commands
 from doctor.core.model import Evidence
-
-# In commands, roughly. They bound the time that a tree can take, and no real one comes near.
-_WORK_PER_RUN = 300_000
-_WORK_IN_ALL = 3_000_000
+from envs.support.versions import version_of
 
 _DECLARED_OPTION = re.compile(
     r'(?i)\boption[ \t]*\(\s*(\w+)(?:\s+"[^"]{0,500}"\s+(\w+))?'
@@ -29,191 +23,157 @@ _DECLARED_OPTION = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class BoostLookup:
-    components: tuple[str, ...]
-    config_only: bool
-    static: bool
-    version: str
-    """The oldest that the tree accepts. Empty if it does not say."""
-
-
 class Checkout:
-    """Each answer is worked out when first asked for, on the basis that every lookup succeeds."""
-
-    def __init__(
-        self, location: Location, defines: Mapping[str, str], environ: Mapping[str, str]
-    ) -> None:
+    def __init__(self, location: Location, defines: Mapping[str, str]) -> None:
         self.project = location.project
         self.root = location.root
         self.top = location.top
         self.monorepo = location.monorepo
         self.defines = {name.partition(":")[0]: value for name, value in defines.items()}
         self.facts = project_facts(location.project)
-        self.files = Files(location.root, location.top)
-        self._environ = environ
-        self._work_left = _WORK_IN_ALL
-        self.trace = self.rerun({})
+        self.files = Files(location.root)
+        self.commands_in = cache(lambda path: list(read_commands(path)))
 
-    def rerun(
-        self,
-        changes: Mapping[str, str | None],
-        *,
-        finds: Callable[[Lookup], values.Truth] = lambda _: True,
-        assumed: Mapping[str, str] | None = None,
-    ) -> Trace:
-        """Follow the CMake files again with other options. None leaves an option out."""
-        merged = {**self.defines, **changes}
-        defines = {name: value for name, value in merged.items() if value is not None}
-        trace = dry_run(
-            self.files,
-            defines,
-            environ=self._environ,
-            assumed=assumed or {},
-            finds=finds,
-            budget=min(_WORK_PER_RUN, self._work_left),
-        )
-        self._work_left -= trace.work
-        trace.lookups.extend(self._unstated_lookups(trace))
-        return trace
+    def evidence(self, text: str, file: str, line: int | None) -> Evidence:
+        shown = os.path.relpath(file, self.top) if Path(file).is_relative_to(self.top) else file
+        return Evidence(text, shown, line or None)
 
-    def _unstated_lookups(self, trace: Trace) -> Iterator[Lookup]:
-        """What the sources include although no CMake file looks for it."""
-        prefixes = (("CMAKE_PREFIX_PATH", trace.values.get("CMAKE_PREFIX_PATH", "")),)
-        for reason, text in self.facts.unstated_needs.items():
-            if reason in trace.options and values.truth(trace.values.get(reason, "")):
-                site = replace(trace.options[reason].site, guards=(reason,))
-            elif "/" in reason and (self.root / reason).is_file():
-                site = Site(str(self.root / reason), 1)
-            else:
-                continue
-            yield replace(stated_lookup(text, site), settings=prefixes)
+    def evidence_at(self, text: str, stack: Iterable[tuple[str, int, str]]) -> Evidence:
+        """Points at the innermost call that is in the tree, and not in one of CMake's modules."""
+        own = (call for call in stack if Path(call[0]).is_relative_to(self.top))
+        return next((self.evidence(text, file, line) for file, line, _ in own), Evidence(text))
 
-    def evidence(self, text: str, site: Site) -> Evidence:
-        return Evidence(text, os.path.relpath(site.file, self.top), site.line)
+    def commands_with(self, text: str) -> Iterator[Command]:
+        """The commands of every CMake file that holds `text`. Few do, so few are parsed."""
+        for path, script in self.files.scripts.items():
+            if text in script or text.upper() in script:
+                yield from self.commands_in(path)
 
-    @property
+    @cached_property
+    def top_level(self) -> list[Command]:
+        """The top CMakeLists.txt and the files it includes, without what is switched off."""
+        modules = {Path(path).stem: path for path in self.files.scripts if path.endswith(".cmake")}
+
+        def follow(path: str, around: tuple[Condition, ...]) -> Iterator[Command]:
+            for command in self.commands_in(path):
+                command = replace(command, conditions=around + command.conditions)
+                if self.is_reached(command) is not False:
+                    yield command
+                    included = command.arguments[:1] if command.name == "include" else ()
+                    if included and (module := modules.pop(Path(included[0]).stem, None)):
+                        yield from follow(module, command.conditions)
+
+        return list(follow(str(self.root / LISTS), ()))
+
+    def stated(self, name: str, *first_arguments: str) -> list[Command]:
+        """Top-level commands such as `set(CMAKE_CXX_STANDARD ...)`."""
+        size = len(first_arguments)
+        return [
+            command
+            for command in self.top_level
+            if command.name == name and command.arguments[:size] == first_arguments
+        ]
+
+    def is_reached(self, command: Command) -> bool | None:
+        """None unless plain tests of one option decide it, as in `if(BUILD_TESTING)`."""
+        answers = []
+        for words, holds in command.conditions:
+            value = self.option_value(words[0]) if len(words) == 1 else ""
+            answers.append(is_on(value) == holds if value else None)
+        return False if False in answers else None if None in answers else True
+
+    def option_value(self, name: str) -> str:
+        """What the user gave, else the default. Empty where only CMake could tell."""
+        return self.defines.get(name) or self.options.get(name, "")
+
+    def _value_after(self, command: Command, keyword: str) -> str:
+        """The argument after `keyword`. For `${NAME}`, the value that the top level gives NAME."""
+        words = command.arguments
+        value = words[words.index(keyword) + 1] if keyword in words[:-1] else ""
+        if named := re.fullmatch(r"\$\{(\w+)\}", value):
+            given = [c.arguments[1] for c in self.stated("set", named[1]) if c.arguments[1:]]
+            return self.defines.get(named[1]) or next(iter(given), "")
+        return value
+
+    @cached_property
     def version(self) -> str | None:
-        return self.trace.version
+        commands = (*self.stated("rocm_setup_version"), *self.stated("project"))
+        values = (self._value_after(command, "VERSION") for command in commands)
+        return next((value for value in values if value[:1].isdigit()), None)
 
     @cached_property
     def rocm_release(self) -> str | None:
         """The ROCm release that the tree was written for, at the least."""
-        headings = re.findall(
-            r"(?m)^#.{0,80}?ROCm[ -](\d{1,2}\.\d+)", read_text(self.root / "CHANGELOG.md")
-        )
-        own = values.version(self.version or "")
-        by_version = [
-            rocm for first, rocm in self.facts.releases.items() if values.version(first) <= own
-        ]
-        return max((*headings, *by_version), key=values.version, default=None)
+        changelog = read_text(self.root / "CHANGELOG.md")
+        releases = re.findall(r"(?m)^#.{0,80}?ROCm[ -](\d{1,2}\.\d+)", changelog)
+        own = version_of(self.version)
+        releases += [r for first, r in self.facts.releases.items() if version_of(first) <= own]
+        releases += [r for word, r in self.facts.release_marks.items() if self.has(word)]
+        return max(releases, key=version_of, default=None)
 
     @property
     def cmake_minimum(self) -> str | None:
-        asked = (minimum.cmake for minimum in self.trace.minimums if minimum.site.certain)
-        return max(asked, key=values.version, default=None)
+        certain = filter(self.is_reached, self.stated("cmake_minimum_required"))
+        asked = (self._value_after(command, "VERSION").partition("...")[0] for command in certain)
+        return max(asked, key=version_of, default=None)
 
     @property
     def cxx_standard(self) -> int | None:
-        chosen = self.trace.values.get("CMAKE_CXX_STANDARD", "")
-        asked = [int(chosen)] if re.fullmatch(r"[12]\d", chosen) else []
-        return max(asked + self.trace.standards, default=None)
+        name = "CMAKE_CXX_STANDARD"
+        chosen = [
+            self._value_after(c, name) for c in self.stated("set", name) if self.is_reached(c)
+        ]
+        value = chosen[-1] if chosen else self.defines.get(name, "")
+        return int(value) if re.fullmatch(r"[12]\d", value) else None
 
-    @property
-    def python_minimum(self) -> str | None:
-        """None if the build needs no Python."""
-        asked = [lookup.version or "3" for lookup in self._required("python")]
-        return max((text.partition("...")[0] for text in asked), key=values.version, default=None)
-
-    @property
+    @cached_property
     def languages(self) -> tuple[str, ...]:
-        return tuple(self.trace.languages)
+        later = (c for c in self.commands_with("enable_language") if c.name == "enable_language")
+        first = self.stated("project")[:1]
+        named = {word for command in first for word in command.arguments[1:]}
+        if named.isdisjoint(("C", "CXX", "HIP", "NONE")):
+            named = {"C", "CXX"}
+        named.update(word for c in later if self.is_reached(c) is not False for word in c.arguments)
+        return tuple(language for language in ("C", "CXX", "HIP") if language in named)
 
     @cached_property
     def options(self) -> dict[str, str]:
         """Every cache option with its default, which is empty where only CMake could tell."""
-        matches = (
-            m for text in self.files.scripts.values() for m in _DECLARED_OPTION.findall(text)
-        )
-        found = {name or other: default or value for name, default, other, value in matches}
-        for name, option in self.trace.options.items():
-            found[name] = option.default if values.known(option.default) else ""
-        return {name: "" if "$" in value else value for name, value in found.items()}
+        found: dict[str, str] = {}
+        for text in self.files.scripts.values():
+            for option, default, variable, value in _DECLARED_OPTION.findall(text):
+                name, value = option or variable, default or value
+                found[name] = value if "$" not in value and found.get(name, value) == value else ""
+        return found
 
     def has(self, name: str) -> bool:
-        """Whether the tree reads an option. Some, such as GPU_ARCHS, it never declares."""
-        return name in self.trace.options or name in self._words
+        """Whether the tree mentions an option. Some, such as GPU_ARCHS, it never declares."""
+        return name in self.words
 
     @cached_property
-    def _words(self) -> frozenset[str]:
+    def words(self) -> frozenset[str]:
         templates = (read_text(path) for path in self.files.paths if path.endswith(".in"))
-        words = set(re.findall(r"\w+", "\n".join((*self.files.scripts.values(), *templates))))
-        if any(package_of(lookup).name == "hip" for lookup in self.trace.lookups):
-            words |= {"GPU_TARGETS", "AMDGPU_TARGETS"}
+        text = "\n".join((*self.files.scripts.values(), *templates))
+        words = set(re.findall(r"\w+", text))
+        if re.search(r"(?i)find_package\s*\(\s*hip\b", text):
+            words |= {"GPU_TARGETS", "AMDGPU_TARGETS"}  # HIP's package reads these
+        if "CTest" in words:
+            words.add("BUILD_TESTING")
         return frozenset(words)
 
-    @cached_property
-    def needs(self) -> tuple[Need, ...]:
-        """What the tree cannot be built without, with these options."""
-        found = []
-        for package, lookups in needs.by_package(self._required()).items():
-            version = max((lookup.version for lookup in lookups), key=values.version)
-            components = dict.fromkeys(name for lookup in lookups for name in lookup.components)
-            without = needs.way_out(self.rerun, self.trace, partial(needs.uses_of, package))
-            site = lookups[0].site
-            found.append(Need(package.name, package.title, version, (*components,), site, without))
-        return tuple(found)
-
-    def _required(self, name: str | None = None) -> list[Lookup]:
-        return [
-            lookup
-            for lookup in self.trace.lookups
-            if lookup.site.certain and name in (None, package_of(lookup).name)
-            if needs.is_required(lookup, self.project)
-        ]
-
-    @property
-    def boost(self) -> BoostLookup | None:
-        if not (lookups := self._required("boost")):
-            return None
-        return BoostLookup(
-            tuple(dict.fromkeys(name for lookup in lookups for name in lookup.components)),
-            config_only=lookups[0].config_only,
-            static=bool(values.truth(self.trace.values.get("Boost_USE_STATIC_LIBS", ""))),
-            version=lookups[0].version,
-        )
+    def paths_used(self) -> Iterator[tuple[Path, Command]]:
+        """The directories that the top level adds and the files that it includes by path."""
+        for command in self.commands_in(str(self.root / LISTS)):
+            if command.name in ("add_subdirectory", "include") and command.arguments:
+                path = re.sub(r"^\$\{\w+_(SOURCE|LIST)_DIR\}/", "", command.arguments[0])
+                if "$" not in path and (command.name != "include" or "/" in path):
+                    yield Path(os.path.normpath(self.root / path)), command
 
     @cached_property
     def library_use(self) -> cpp_search.LibraryUse:
         """From the sources that these options build, which leaves out tests that are off."""
-        lists = (path for path in self.files.scripts if path.endswith(LISTS))
-        folders = {os.path.dirname(path) for path in lists}
-        added = tuple(f"{folder}/" for folder in self.trace.folders)
-        unused = tuple(
-            f"{folder}/"
-            for folder in folders
-            if os.path.dirname(folder) == self.files.root
-            if not any(path.startswith(f"{folder}/") for path in added)
-        )
-        return cpp_search.library_use(
-            path for path in self.files.paths if not path.startswith(unused)
-        )
-
-    @property
-    def uses_for_each_n(self) -> bool:
-        return self.library_use.for_each_n is not None
-
-    @property
-    def uses_filesystem(self) -> bool:
-        return self.library_use.filesystem is not None
-
-    @property
-    def filesystem_fallback(self) -> bool:
-        return self.library_use.filesystem_fallback
-
-    @property
-    def werror(self) -> bool:
-        return bool(werror_sites(self.trace))
+        unused = tuple(f"{path}/" for path, c in self.paths_used() if self.is_reached(c) is False)
+        return cpp_search.library_use(p for p in self.files.paths if not p.startswith(unused))
 
     @cached_property
     def pinned_ck(self) -> str | None:
@@ -223,17 +183,7 @@ class Checkout:
         return found[1] if found else None
 
 
-def werror_sites(trace: Trace) -> list[Site]:
-    sites = [site for flag, site in trace.flags if flag == "-Werror" and site.certain]
-    if "-Werror" in trace.values.get("CMAKE_CXX_FLAGS", "").split() and trace.minimums:
-        sites.append(trace.minimums[0].site)
-    return sites
-
-
 def read_checkout(
-    source: Path,
-    project: str | None = None,
-    defines: Mapping[str, str] | None = None,
-    environ: Mapping[str, str] | None = None,
+    source: Path, project: str | None = None, defines: Mapping[str, str] | None = None
 ) -> Checkout:
-    return Checkout(locate(source, project), defines or {}, environ or {})
+    return Checkout(locate(source, project), defines or {})

@@ -6,7 +6,7 @@ from doctor.core.check import Check
 
 MODULES = (
     *("tmpdir", "tools", "rocm", "cxx_compiler", "c_compiler", "stdlib", "targets", "hipbuild"),
-    *("boost", "dependency", "source", "build_dir", "resources"),
+    *("boost", "blockers", "dependency", "source", "build_dir", "resources"),
     *("gpu", "xnack", "cache", "profiler"),
 )
 _READ_A_SAVED_MACHINE = ("targets", "gpu", "xnack", "cache", "profiler")

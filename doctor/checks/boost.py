@@ -3,16 +3,18 @@
 import re
 from dataclasses import dataclass, replace
 
-from doctor.checkout import checkout, projects
-from doctor.checkout.language.values import truth
+from doctor.checkout import Checkout, checkout, projects
+from doctor.checkout.syntax import is_on
 from doctor.checks.unforeseen import explain_output
+from doctor.cmake import transcript
 from doctor.cmake.small_projects import build_probe, lookup_probe, said
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip, once
 from doctor.core.model import Finding, Fix
-from doctor.core.probe import error_line, numbers, place_source, probe
+from doctor.core.probe import error_line, place_source, probe
 from doctor.fixes.advice import install
 from doctor.toolchain import required_toolchain
+from envs.support.versions import series_of, version_of
 
 STATIC = "Boost_USE_STATIC_LIBS"
 _SHARED = {STATIC: "OFF"}
@@ -53,18 +55,31 @@ class Found:
 
 def _is_on(context: Context, option: str) -> bool:
     """MIOpen has both of the options in question on by default."""
-    return bool(truth(context.request.defines.get(option, "ON")))
+    return is_on(context.request.defines.get(option, "ON"))
 
 
 def _wanted(context: Context) -> Lookup:
-    tree = checkout(context)
-    if tree and tree.boost:
-        asked = tree.boost
-        version = str(asked.version or "")
-        return Lookup(tuple(asked.components), asked.config_only, asked.static, version)
-    if tree or "miopen" not in projects(context):
-        raise Skip("this source needs no Boost" if tree else "only MIOpen needs Boost")
-    return Lookup(static=_is_on(context, STATIC))
+    if (tree := checkout(context)) is None:
+        if "miopen" not in projects(context):
+            raise Skip("only MIOpen needs Boost")
+        return Lookup(static=_is_on(context, STATIC))
+    for command in tree.stated("find_package", "Boost"):
+        if "REQUIRED" in command.arguments and (
+            tree.project == "miopen" or tree.is_reached(command)
+        ):
+            asked = transcript.Lookup(command.name, command.arguments, ())
+            # MIOpen keeps its one component in a variable.
+            named = tuple(name for name in asked.components if "$" not in name)
+            components = named or (Lookup.components if tree.project == "miopen" else ())
+            config_only = not {"CONFIG", "NO_MODULE"}.isdisjoint(command.arguments)
+            return Lookup(components, config_only, _wants_static(tree), asked.version)
+    raise Skip("the top level of this source asks for no Boost")
+
+
+def _wants_static(tree: Checkout) -> bool:
+    forced = [command.arguments for command in tree.stated("set", STATIC)]
+    forced = [words for words in forced if words[1:] and "CACHE" not in words]
+    return is_on(forced[-1][1] if forced else tree.option_value(STATIC))
 
 
 def _find(context: Context, lookup: Lookup) -> Found | None:
@@ -121,7 +136,7 @@ def _concessions(context: Context, wanted: Lookup, found: Found) -> list[Finding
         fix = Fix(f"Install the development package of {libraries}.", install(context, "boost"))
         return [finding("boost.missing", summary, subject=subject, fix=fix)]
     findings = []
-    if wanted.version and numbers(found.version) < numbers(wanted.version)[:2]:
+    if wanted.version and version_of(found.version) < series_of(wanted.version):
         summary = f"{boost} is older than the {wanted.version} that this source asks for."
         findings.append(_wrong_version(context, summary, f"Use Boost {wanted.version} or newer."))
     if found.lookup.config_only != wanted.config_only:

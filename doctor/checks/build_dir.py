@@ -1,4 +1,4 @@
-"""A build folder that remembers another set-up."""
+"""A build directory that remembers another set-up."""
 
 import os
 import re
@@ -8,16 +8,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from doctor.checkout import Checkout, checkout, read_checkout
-from doctor.checkout.language import values
-from doctor.checkout.language.files import LISTS
-from doctor.checkout.probe import literal
-from doctor.cmake.cache import CACHE, Entry, read_cache
-from doctor.cmake.gpu_targets import asked, requested_targets
+from doctor.checkout.cmake_cache import CACHE, Entry, read_cache
+from doctor.checkout.files import LISTS
+from doctor.checkout.syntax import literal
+from doctor.cmake.gpu_targets import asked, requested_targets, target_option
 from doctor.cmake.small_projects import configure_probe, generator, said
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Evidence, Fix, Severity
-from doctor.targets import needs_gpu_archs
 from doctor.toolchain import toolchain
 from envs.support.errors import UsageError
 
@@ -31,21 +29,21 @@ class Stale(NamedTuple):
 
 
 def check_settings(context: Context) -> Outcome:
-    folder, cache = _open(context)
+    directory, cache = _open(context)
     faults = [
-        *_other_place(context, folder, cache),
+        *_other_location(context, directory, cache),
         *_other_tools(context, cache),
         *_other_targets(context, cache),
         *_vanished_files(context, cache),
     ]
-    return _outcome(context, folder, cache, faults, "it suits this build")
+    return _outcome(context, directory, cache, faults, "it suits this build")
 
 
 def check_flag_probes(context: Context) -> Outcome:
-    """A probe that failed once, for want of a temp folder say, is never run again."""
-    folder, cache = _open(context)
+    """A probe that failed once, for example without a temporary directory, is never run again."""
+    directory, cache = _open(context)
     tree = checkout(context) or _remembered_tree(cache)
-    probes = {**(tree.trace.flag_probes if tree else {}), **_target_probes(cache)}
+    probes = {**(_flag_probes(tree) if tree else {}), **_target_probes(cache)}
     failed = [name for name in probes if name in cache and not cache[name].value]
     tests = (
         f"check_cxx_compiler_flag({literal(probes[name])} works_{index})\n"
@@ -55,7 +53,7 @@ def check_flag_probes(context: Context) -> Outcome:
     output = ""
     if failed:
         if not _same_compiler(context, cache):
-            raise Skip("the build folder has another compiler: name that one with --cxx")
+            raise Skip("the build directory has another compiler: name that one with --cxx")
         body = "\n".join(("include(CheckCXXCompilerFlag)", *tests))
         output = configure_probe(context, "cached-flags", body).stdout
     faults = [
@@ -65,7 +63,14 @@ def check_flag_probes(context: Context) -> Outcome:
         for index, name in enumerate(failed)
         if said(output, f"works_{index}")
     ]
-    return _outcome(context, folder, cache, faults, "no flag is wrongly cached as refused")
+    return _outcome(context, directory, cache, faults, "no flag is wrongly cached as refused")
+
+
+def _flag_probes(tree: Checkout) -> dict[str, str]:
+    """The flag behind each result variable, where the tree spells both out."""
+    name = "check_cxx_compiler_flag"
+    calls = (command.arguments for command in tree.commands_with(name) if command.name == name)
+    return {words[1]: words[0] for words in calls if words[1:] and "$" not in words[0]}
 
 
 def _target_probes(cache: Cache) -> dict[str, str]:
@@ -75,11 +80,11 @@ def _target_probes(cache: Cache) -> dict[str, str]:
 
 
 def _open(context: Context) -> tuple[Path, Cache]:
-    if (folder := context.request.build_dir) is None:
+    if (directory := context.request.build_dir) is None:
         raise Skip("no --build-dir")
-    if not (cache := read_cache(folder)):
-        raise Skip("the build folder is not configured yet")
-    return folder.resolve(), cache
+    if not (cache := read_cache(directory)):
+        raise Skip("the build directory is not configured yet")
+    return directory.resolve(), cache
 
 
 def _value(cache: Cache, name: str) -> str:
@@ -94,39 +99,43 @@ def _remembered_tree(cache: Cache) -> Checkout | None:
         return None
 
 
-def _outcome(context: Context, folder: Path, cache: Cache, faults: list[Stale], ok: str) -> Outcome:
+def _outcome(
+    context: Context, directory: Path, cache: Cache, faults: list[Stale], ok: str
+) -> Outcome:
     if not faults:
         return Outcome(ok)
     faults.sort(key=lambda fault: fault.severity != "error")
-    remove = shlex.join(["rm", "-rf", str(folder / CACHE), str(folder / "CMakeFiles")])
-    # Where only the doctor's own choices differ, the folder still builds as it is.
+    remove = shlex.join(["rm", "-rf", str(directory / CACHE), str(directory / "CMakeFiles")])
+    # Where only the doctor's own choices differ, the directory still builds as it is.
     verdict = "is stale" if faults[0].severity == "error" else "differs from the advised command"
     quoted = dict.fromkeys(fault.entry for fault in faults)
     found = finding(
         "cmake.stale-cache",
-        " ".join([f"The build folder {verdict}.", *(fault.summary for fault in faults)]),
+        " ".join([f"The build directory {verdict}.", *(fault.summary for fault in faults)]),
         severity=faults[0].severity,
         subject=faults[0].entry,
         evidence=[
-            Evidence(f"{name}={cache[name].value}", str(folder / CACHE), cache[name].line)
+            Evidence(f"{name}={cache[name].value}", str(directory / CACHE), cache[name].line)
             for name in quoted
         ],
         # Manual, since the cache holds options that the user may have written down nowhere else.
         fix=Fix(
-            "Use a new build folder, or make this one forget its options.", (remove,), manual=True
+            "Use a new build directory, or make this one forget its options.",
+            (remove,),
+            manual=True,
         ),
     )
     return Outcome(findings=[found])
 
 
-def _other_place(context: Context, folder: Path, cache: Cache) -> Iterator[Stale]:
+def _other_location(context: Context, directory: Path, cache: Cache) -> Iterator[Stale]:
     home, tree = _value(cache, "CMAKE_HOME_DIRECTORY"), checkout(context)
     if home and tree and os.path.realpath(home) != str(tree.root):
         yield Stale("CMAKE_HOME_DIRECTORY", f"It belongs to the source in {home}.")
     elif home and not os.path.exists(f"{home}/{LISTS}"):
         yield Stale("CMAKE_HOME_DIRECTORY", f"Its source, {home}, is gone.")
     made_in = _value(cache, "CMAKE_CACHEFILE_DIR")
-    if made_in and os.path.realpath(made_in) != str(folder):
+    if made_in and os.path.realpath(made_in) != str(directory):
         yield Stale("CMAKE_CACHEFILE_DIR", f"It was made in {made_in} and has moved.")
 
 
@@ -141,7 +150,7 @@ def _same_compiler(context: Context, cache: Cache) -> bool:
 def _other_tools(context: Context, cache: Cache) -> Iterator[Stale]:
     tools, cached = toolchain(context), _value(cache, "CMAKE_CXX_COMPILER")
     if tools and cached and not _same_compiler(context, cache):
-        # CMake ignores CXX in a configured folder, and drops every option if -D changes it.
+        # CMake ignores CXX in a configured directory, and drops every option if -D changes it.
         severity: Severity = "error" if tools.origin else "info"
         yield Stale("CMAKE_CXX_COMPILER", f"It compiles with {cached}, not {tools.cxx}.", severity)
     used = _value(cache, "CMAKE_GENERATOR")
@@ -157,7 +166,7 @@ def _other_tools(context: Context, cache: Cache) -> Iterator[Stale]:
 def _other_targets(context: Context, cache: Cache) -> Iterator[Stale]:
     """HIP copies the targets into GPU_BUILD_TARGETS once, and compiles for that copy."""
     built, archs = _value(cache, "GPU_BUILD_TARGETS"), _value(cache, "GPU_ARCHS")
-    if _wants_gpu_archs(context):
+    if asked(context).origin and target_option(context) == "GPU_ARCHS":
         if built and not archs:
             yield Stale("GPU_BUILD_TARGETS", f"It goes on compiling everything for {built}.")
         return
@@ -169,22 +178,13 @@ def _other_targets(context: Context, cache: Cache) -> Iterator[Stale]:
 
 
 def _named_targets(context: Context) -> tuple[str, ...]:
-    """Not this machine's GPUs: a folder may well build for others."""
+    """Not this machine's GPUs: a directory may well build for others."""
     return requested_targets(context) if asked(context).origin else ()
-
-
-def _wants_gpu_archs(context: Context) -> bool:
-    """Then CK picks the targets for each file, and HIP must add none of its own."""
-    tree, defines = checkout(context), context.request.defines
-    if tree and not tree.has("GPU_ARCHS"):
-        return False
-    mixed = tree and "GPU_TARGETS" not in defines and needs_gpu_archs(_named_targets(context))
-    return bool(mixed or defines.get("GPU_ARCHS"))
 
 
 def _same_targets(one: str, other: str) -> bool:
     def parts(text: str) -> set[frozenset[str]]:
-        return {frozenset(target.split(":")) for target in values.split(text)}
+        return {frozenset(target.split(":")) for target in text.split(";") if target}
 
     return parts(one) == parts(other)
 

@@ -5,6 +5,7 @@ import posixpath
 from dataclasses import replace
 
 from doctor.checks.mixed_releases import mixed_releases
+from doctor.checks.releases import instead_of_the_distros_rocm
 from doctor.checks.unforeseen import explain_output
 from doctor.cmake.small_projects import build_probe, cmake_error, configure_probe, said
 from doctor.core.causes import finding
@@ -48,6 +49,7 @@ def _not_installed(context: Context, lack: str) -> Finding:
     present = installs(context)
     if not present:
         summary = "ROCm is not in ROCM_PATH, on PATH, under /opt or among the distro's packages."
+        fix = instead_of_the_distros_rocm(context) or fix
     elif present[0].root.endswith("_rocm_sdk_core"):
         summary = f"AMD's ROCm wheels are installed, but the development wheel is not: {lack}."
         commands = ("rocm-sdk init", 'export ROCM_PATH="$(rocm-sdk path --root)"')

@@ -3,17 +3,18 @@
 import os
 import shlex
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
-from doctor.checkout import Checkout, needs, repository, required_checkout
-from doctor.checkout.language.trace import Site, Trace
+from doctor.checkout import Checkout, repository, required_checkout
+from doctor.checkout.syntax import Command
 from doctor.checks import source_options, source_toolchain
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome
 from doctor.core.model import Evidence, Finding, Fix, Severity
-from doctor.fixes.advice import install
+from doctor.fixes.advice import install, options
 
 _SHOWN_FILES = 5
 
@@ -31,24 +32,24 @@ def check_layout(context: Context) -> Outcome:
     reason = f"{tree.facts.title} {tree.version or ''}".strip() + f" in {tree.root}"
     if tree.monorepo and not context.request.project:
         reason += "; --project names another"
-    if tree.trace.problem:
-        reason += f"; read only in part ({tree.trace.problem})"
     findings = list(_left_out_of_monorepo(context, tree))
     return Outcome("" if findings else reason, findings, {"checkout": facts})
 
 
 def _left_out_of_monorepo(context: Context, tree: Checkout) -> Iterator[Finding]:
     """The projects include shared files, which a sparse checkout of one project lacks."""
-    for path, site in tree.trace.gaps if tree.monorepo else ():
-        folder = Path(path).parent
-        if site.certain and not folder.is_relative_to(tree.root) and not folder.exists():
+    for path, command in tree.paths_used() if tree.monorepo else ():
+        folder = path.parent if command.name == "include" else path
+        is_shared = folder.is_relative_to(tree.top) and not folder.is_relative_to(tree.root)
+        is_needed = tree.is_reached(command) and "OPTIONAL" not in command.arguments
+        if is_shared and is_needed and not folder.exists():
             name = os.path.relpath(folder, tree.top)
             add = ["git", "-C", str(tree.top), "sparse-checkout", "add", name]
             yield finding(
                 "dependency.missing",
                 f"The build uses {name} of the monorepo, which this checkout lacks.",
                 subject=name,
-                evidence=[tree.evidence(f"uses {os.path.relpath(path, tree.top)}", site)],
+                evidence=[tree.evidence(f"uses {name}", command.file, command.line)],
                 fix=_in_clone(context, tree, "Add that folder to the checkout.", "git", [add]),
             )
 
@@ -94,7 +95,7 @@ def _in_clone(
 ) -> Fix:
     if not (tree.top / ".git").exists():
         return Fix("This is not a git clone, and source archives leave that out. Clone it instead.")
-    # Any other place sees the tree read-only, so the commands are for the user's own machine.
+    # Any other environment sees the tree read-only, so the commands are for the user's own machine.
     here = context.runner.is_host
     setup = install(context, tool) if here and not context.runner.which(tool) else ()
     return Fix(text, (*setup, *map(shlex.join, steps)), manual=not here)
@@ -109,34 +110,34 @@ def check_submodules(context: Context) -> Outcome:
 def _empty_submodules(context: Context, tree: Checkout) -> Iterator[Finding]:
     folders = (f for top in (tree.top, tree.root) for f in repository.empty_submodules(top))
     for folder in list(dict.fromkeys(folders))[:50]:
-        sites = _entered_at(folder, tree.trace)
-        if not sites and tree.root not in folder.parents:
-            continue  # another project's
+        uses = [command for path, command in tree.paths_used() if path.is_relative_to(folder)]
+        if not uses and tree.root not in folder.parents:
+            continue  # it belongs to another project of the monorepo
         name = os.path.relpath(folder, tree.top)
         update = ["git", "-C", str(tree.top), "submodule", "update", "--init", "--recursive"]
         fix = _in_clone(context, tree, "Check the submodules out.", "git", [update])
-        severity, outlook = _weigh(tree, folder, sites)
-        without = needs.way_out(tree.rerun, tree.trace, partial(_entered_at, folder))
+        severity, outlook = _weigh(tree, folder, uses)
+        if severity == "error" and all(use.conditions and use.conditions[-1].holds for use in uses):
+            without = {use.conditions[-1].words[0]: "OFF" for use in uses}
+            text = f"{fix.text} Or build without it: {options(without)}."
+            fix = replace(fix, text=text, without=without)
         yield finding(
             "source.submodule",
             f"The submodule {name} is empty, {outlook}.",
             severity=severity,
             subject=name,
-            evidence=[tree.evidence(f"uses {name}", site) for site in sites[:1]],
-            fix=needs.offering(fix, without),
+            evidence=[tree.evidence(f"uses {name}", use.file, use.line) for use in uses[:1]],
+            fix=fix,
         )
 
 
-def _entered_at(folder: Path, trace: Trace) -> list[Site]:
-    return [site for path, site in trace.gaps if path.startswith(f"{folder}/")]
-
-
-def _weigh(tree: Checkout, folder: Path, sites: Sequence[Site]) -> tuple[Severity, str]:
-    if any(site.certain for site in sites):
+def _weigh(tree: Checkout, folder: Path, uses: Sequence[Command]) -> tuple[Severity, str]:
+    reached = [tree.is_reached(use) for use in uses]
+    if any(reached):
         return "error", "and the build needs it"
-    # A folder with a CMakeLists.txt is added, which the dry run sees. Any other is named in a path.
     as_paths = (f"{folder.name}/", f"{folder.parent.name}/{folder.name}")
-    if sites or any(path in text for text in tree.files.scripts.values() for path in as_paths):
+    is_named = any(path in text for text in tree.files.scripts.values() for path in as_paths)
+    if None in reached or (is_named and not uses):
         return "warning", "and the build may need it"
     return "info", "but these options do not use it"
 

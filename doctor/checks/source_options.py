@@ -2,13 +2,15 @@
 
 import difflib
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 
-from doctor.checkout import Checkout, cpp_search, needs, required_checkout
-from doctor.checkout.language import values
-from doctor.checkout.language.trace import Site, Trace
+from doctor.checkout import Checkout, cpp_search, required_checkout
+from doctor.checkout.syntax import is_on
+from doctor.checks.blockers import solution, tree_findings
+from doctor.cmake.trial import Trial
 from doctor.core.causes import finding
-from doctor.core.check import Check, Context, Outcome
+from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Finding, Fix
 from doctor.fixes.advice import options
 from envs.support.errors import nearest
@@ -20,111 +22,89 @@ _JOINED_TO_TEXT = re.compile(
 )
 
 
-def _given(context: Context) -> dict[str, str]:
-    return {name.partition(":")[0]: value for name, value in context.request.defines.items()}
+def _last_trial(context: Context) -> Trial | None:
+    try:
+        return solution(context).trial
+    except Skip:
+        return None
 
 
 def check_names(context: Context) -> Outcome:
-    tree = required_checkout(context)
-    unread = (name for name in _given(context) if not tree.has(name))
-    findings = [found for name in unread if (found := _unknown(tree, name))]
+    tree, trial = required_checkout(context), _last_trial(context)
+    typed = context.request.typed_options
+    if trial and trial.done.ok:
+        findings = unread_options(tree, typed.keys() & trial.transcript.unused_options, trial.cache)
+    else:
+        findings = unread_options(tree, filter(partial(_looks_like_the_trees, tree), typed), ())
     return Outcome("" if findings else "no option is foreign to this source", findings)
 
 
-def _unknown(tree: Checkout, name: str) -> Finding | None:
-    """CMake and the packages read options too, so only those that look like the tree's count."""
-    by_folded = {option.upper(): option for option in tree.options}
-    close = difflib.get_close_matches(name.upper(), by_folded, n=1, cutoff=0.88)
-    prefix = tree.facts.option_prefix
-    if advice := tree.facts.passing_options.get(name):
-        fix = Fix(advice)
-    elif name.startswith("CMAKE_") or name.endswith(("_DIR", "_ROOT")):
-        return None
-    elif close:
-        fix = Fix(f"Did you mean {by_folded[close[0]]}?")
-    elif prefix and name.startswith(prefix):
-        fix = Fix("Leave it out, or check out the release that it belongs to.")
-    else:
-        return None
-    summary = f"This source has no option {name}, so it changes nothing."
-    return finding("option.unknown", summary, severity="warning", subject=name, fix=fix)
+def _looks_like_the_trees(tree: Checkout, name: str) -> bool:
+    """Until CMake has said which options it did not use, any other may be a package's."""
+    if name.startswith("CMAKE_") or name.endswith(("_DIR", "_ROOT")):
+        return False
+    has_prefix = tree.facts.option_prefix and name.startswith(tree.facts.option_prefix)
+    return bool(
+        has_prefix or name in tree.facts.passing_options or _nearest(name, tree.words, 0.88)
+    )
+
+
+def _nearest(name: str, known: Iterable[str], cutoff: float) -> str | None:
+    by_folded = {word.upper(): word for word in sorted(known, reverse=True) if not word.islower()}
+    close = difflib.get_close_matches(name.upper(), by_folded, n=1, cutoff=cutoff)
+    return by_folded[close[0]] if close else None
+
+
+def unread_options(tree: Checkout, names: Iterable[str], cached: Iterable[str]) -> list[Finding]:
+    """A name that the tree mentions is left out: other options only keep it from being read."""
+    unread = sorted(name for name in names if not tree.has(name))
+    real = (tree.words | set(cached)).difference(unread)
+    findings = []
+    for name in unread:
+        guess = _nearest(name, tree.options, 0.88) or _nearest(name, real, 0.75)
+        advice = f"Did you mean {guess}?" if guess else "Leave it out, or check its spelling."
+        summary = f"This source has no option {name}, so it changes nothing."
+        fix = Fix(tree.facts.passing_options.get(name, advice))
+        findings.append(
+            finding("option.unknown", summary, severity="warning", subject=name, fix=fix)
+        )
+    return findings
 
 
 def check_values(context: Context) -> Outcome:
-    tree, given = required_checkout(context), _given(context)
-    misread = [
+    tree, given = required_checkout(context), context.request.typed_options
+    findings = [
         *_outside_choices(tree, given),
         *_on_although_off(tree, given),
-        *_overruled(tree, given),
         *_data_types(tree, given),
+        *_offline_paths(tree),
     ]
-    findings = [*misread, *_objections(tree, given), *_offline_paths(tree)]
+    if trial := _last_trial(context):
+        findings += _overruled(trial, given)
+        findings += (found for found in tree_findings(context) if found.id == "option.conflict")
     return Outcome("" if findings else "the source takes these options", findings)
 
 
-def _objections(tree: Checkout, given: Mapping[str, str]) -> Iterator[Finding]:
-    """What the tree says against the options. What it says without them hangs on the unseen."""
-    trace = tree.trace
-    if not given or not any(site.certain for _, site in trace.errors + trace.warnings):
-        return
-    plain = tree.rerun(dict.fromkeys(given))
-    anyway = {(site.file, site.line) for _, site in plain.errors + plain.warnings}
-    for message in dict.fromkeys(trace.errors + trace.warnings):
-        text, site = message
-        blamed = {name: given[name] for name in trace.deciders(site) if name in given}
-        if not (blamed and site.certain) or (site.file, site.line) in anyway:
-            continue
-        subject, evidence = next(iter(blamed)), [tree.evidence(text, site)]
-        if message in trace.errors:
-            fix = _reconcile(tree, site, given)
-            summary = f"Configure stops with {options(blamed)}."
-            yield finding("option.conflict", summary, subject=subject, evidence=evidence, fix=fix)
-        else:
-            summary = f"The source warns about {options(blamed)}."
-            yield finding(
-                "option.misread", summary, severity="info", subject=subject, evidence=evidence
-            )
-
-
-def _reconcile(tree: Checkout, error: Site, given: Mapping[str, str]) -> Fix:
-    def reached(trace: Trace) -> list[Site]:
-        return [
-            site for _, site in trace.errors if (site.file, site.line) == (error.file, error.line)
-        ]
-
-    if any(name in _off_list(tree, given) for name in tree.trace.deciders(error)):
-        return Fix("Correct the option's value.")
-    if changes := needs.way_out(tree.rerun, tree.trace, reached, keep=given):
-        return Fix(f"Also configure with {options(changes)}.", defines=changes)
-    return Fix("Change the options as the message says.")
-
-
-def _off_list(tree: Checkout, given: Mapping[str, str]) -> dict[str, list[str]]:
-    return {
-        name: choices
-        for name, choices in tree.trace.choices.items()
-        if given.get(name) and given[name] not in choices and values.known("".join(choices))
-        if not name.startswith("CMAKE_")
-    }
-
-
 def _outside_choices(tree: Checkout, given: Mapping[str, str]) -> Iterator[Finding]:
-    for name, choices in _off_list(tree, given).items():
-        guess = nearest(given[name], choices)
-        fix = Fix(f"Did you mean {guess}?" if guess else f"Choose from {', '.join(choices)}.")
-        yield _misread(name, f"This source does not know {name}={given[name]}.", fix)
+    for command in tree.commands_with("STRINGS"):
+        match command.name, *command.arguments:
+            case "set_property", "CACHE", name, "PROPERTY", "STRINGS", *listed if given.get(name):
+                choices = ";".join(listed).split(";")
+                if given[name] in choices or "$" in "".join(choices) or name.startswith("CMAKE_"):
+                    continue
+                guess = nearest(given[name], choices)
+                text = f"Did you mean {guess}?" if guess else f"Choose from {', '.join(choices)}."
+                yield _misread(name, f"This source does not know {name}={given[name]}.", Fix(text))
 
 
-def _overruled(tree: Checkout, given: Mapping[str, str]) -> Iterator[Finding]:
-    for name, value in given.items():
-        final, option = tree.trace.values.get(name, value), tree.trace.options.get(name)
-        flipped = option and option.is_switch and values.truth(final) != values.truth(value)
-        if values.known(final) and (flipped or (name == "CMAKE_CXX_STANDARD" and final != value)):
-            sources = [
-                other for other in tree.trace.influences.get(name, ()) if other in tree.options
-            ]
-            reason = next((f" It follows {other}." for other in sources if other != name), "")
-            summary = f"This source overrules {name}={value} with {final}.{reason}"
+def _overruled(trial: Trial, given: Mapping[str, str]) -> Iterator[Finding]:
+    for name, last in trial.transcript.last_values.items():
+        value = given.get(name, last)
+        is_switch = name in trial.cache and trial.cache[name].kind == "BOOL"
+        differs = is_on(last) != is_on(value) if is_switch else last != value
+        was_passed = trial.defines.get(name, value) == value  # a fix may have changed it
+        if differs and was_passed and (is_switch or name == "CMAKE_CXX_STANDARD"):
+            summary = f"This source overrules {name}={value} with {last}."
             yield _misread(name, summary, Fix(f"Leave {name} out."))
 
 
@@ -159,22 +139,22 @@ def _data_types(tree: Checkout, given: Mapping[str, str]) -> Iterator[Finding]:
         for n in names
     ]
     choices = f"This source knows {', '.join(sorted(known))}, with semicolons between them."
-    guess = f" Did you mean {options({'DTYPES': ';'.join(map(str, meant))})}?" * all(meant)
+    guess = f" Did you mean {options({'DTYPES': ';'.join(map(str, meant))})}?" if all(meant) else ""
     summary = f"DTYPES holds {', '.join(map(repr, wrong))}, which CK passes over in silence."
     yield _misread("DTYPES", summary, Fix(choices + guess))
 
 
 def _offline_paths(tree: Checkout) -> Iterator[Finding]:
-    if not values.truth(tree.trace.values.get(_OFFLINE_PATHS, "")) or not tree.has(_OFFLINE_PATHS):
+    if not is_on(tree.option_value(_OFFLINE_PATHS)) or not tree.has(_OFFLINE_PATHS):
         return
     for path, text in cpp_search.holding(tree.files.paths, b"MIOPEN_HIP_COMPILER"):
         if joined := _JOINED_TO_TEXT.search(cpp_search.blank_out(text, keep_strings=True)):
-            site, without = cpp_search.site_of(path, joined), {_OFFLINE_PATHS: "OFF"}
+            line, without = cpp_search.position_of(path, joined).line, {_OFFLINE_PATHS: "OFF"}
             yield finding(
                 "code.error",
                 f"With {_OFFLINE_PATHS} on, this source has a syntax error: expected ')'.",
                 subject=_OFFLINE_PATHS,
-                evidence=[tree.evidence(text.split("\n")[site.line - 1].strip(), site)],
+                evidence=[tree.evidence(text.split("\n")[line - 1].strip(), path, line)],
                 fix=Fix(
                     f"Update the source: ROCm 6.2.0 has the fix. Or use {options(without)}.",
                     without=without,
@@ -184,6 +164,6 @@ def _offline_paths(tree: Checkout) -> Iterator[Finding]:
 
 
 CHECKS = (
-    Check("option.names", check_names, runs_programs=False),
-    Check("option.values", check_values, runs_programs=False),
+    Check("option.names", check_names, configures=True),
+    Check("option.values", check_values, configures=True),
 )

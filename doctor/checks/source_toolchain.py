@@ -1,100 +1,71 @@
-"""A source and tools of different ages."""
+"""A source and a toolchain of different ages."""
 
-from doctor.checkout import Checkout, needs, required_checkout
-from doctor.checkout.language.values import version
-from doctor.checkout.tree import werror_sites
-from doctor.cmake.small_projects import find_cmake
+from doctor.checkout import required_checkout
+from doctor.checks.releases import fitting_toolchain, releases, releases_apart
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
-from doctor.core.model import Fix, Severity
+from doctor.core.model import Fix
 from doctor.fixes.advice import options
-from doctor.toolchain import cxx_flags, required_toolchain, words
-
-_POLICY_FLOOR = "CMAKE_POLICY_VERSION_MINIMUM"
-
-
-def check_policies(context: Context) -> Outcome:
-    tree, cmake = required_checkout(context), find_cmake(context)
-    if cmake is None:
-        raise Skip("no CMake")
-    floor = tree.trace.values.get(_POLICY_FLOOR) or context.runner.environ.get(_POLICY_FLOOR, "")
-    old = [m for m in tree.trace.minimums if m.site.certain and version(m.policies) < (3, 5)]
-    if version(cmake.version) < (4,) or version(floor) >= (3, 5) or not old:
-        return Outcome(f"CMake {cmake.version} takes this source")
-    defines = {_POLICY_FLOOR: "3.5"}
-    found = finding(
-        "cmake.policy-minimum",
-        f"CMake {cmake.version} refuses a project written for CMake {old[0].policies}.",
-        evidence=[
-            tree.evidence(f"cmake_minimum_required(VERSION {m.cmake})", m.site) for m in old[:3]
-        ],
-        fix=Fix(f"Configure with {options(defines)}.", defines=defines),
-    )
-    return Outcome(findings=[found])
+from doctor.toolchain import cxx_flags, required_toolchain
+from envs.support.versions import series_of
 
 
 def check_werror(context: Context) -> Outcome:
-    tree = required_checkout(context)
-    if not tree.werror:
-        return Outcome("warnings are not errors")
+    """With -Weverything and -Werror, each warning that a newer clang adds breaks the build."""
+    tree, own_flags = required_checkout(context), cxx_flags(context)
+    flags = {flag: c for c in tree.top_level for word in c.arguments for flag in word.split()}
+    present = {*flags, *own_flags.split()}
+    if not {"-Werror", "-Weverything"} <= present:
+        return Outcome("a newer clang's warnings are not errors")
     clang = required_toolchain(context).clang_major or 0
-    own = words(cxx_flags(context))
-    flags = {*own, *(flag for flag, _ in tree.trace.flags)}
-    fatal = [
-        f"-W{name}"
-        for name, since in tree.facts.new_warnings.items()
-        if since <= clang and flags.isdisjoint({"-w", f"-Wno-{name}", f"-Wno-error={name}"})
+    clang_of_source = releases()["clang"].get(tree.rocm_release, 0)
+    new = [
+        name
+        for name, since in releases()["new-warnings"].items()
+        if since <= clang and (since > clang_of_source or tree.project == "ck")
+        if present.isdisjoint({"-w", f"-W{name}", f"-Wno-{name}", f"-Wno-error={name}"})
     ]
-    if not fatal:
-        return Outcome(f"-Werror is on, and no warning of clang {clang} is known to trip it")
+    if not new:
+        return Outcome(f"-Werror is on, and no new warning of clang {clang} is known to trip it")
+    # clang's -Weverything leaves a warning alone that any flag, even an earlier one, turns off.
+    off = " ".join(f"-Wno-{name}" for name in new)
+    defines = {"CMAKE_CXX_FLAGS": f"{own_flags} {off}".strip()}
+    if "HIP" in tree.languages:
+        given = context.runner.environ.get("HIPFLAGS", "")
+        given = context.request.defines.get("CMAKE_HIP_FLAGS", given)
+        defines["CMAKE_HIP_FLAGS"] = f"{given} {off}".strip()
+    names = ", ".join(f"-W{name}" for name in new)
     found = finding(
         "cxx.werror",
-        f"This source makes warnings fatal, and is older than clang {clang}'s {', '.join(fatal)}.",
+        f"This source makes every warning an error, and is older than clang {clang}'s {names}.",
         severity="warning",
-        subject=fatal[0],
-        evidence=[tree.evidence("-Werror", werror_sites(tree.trace)[0])],
-        fix=_without_werror(context, tree),
+        subject=names,
+        evidence=[tree.evidence("-Werror", c.file, c.line) for c in [flags.get("-Werror")] if c],
+        fix=Fix(f"Turn only those off: configure with {options(defines)}.", defines=defines),
     )
     return Outcome(findings=[found])
 
 
-def _without_werror(context: Context, tree: Checkout) -> Fix:
-    if defines := needs.way_out(tree.rerun, tree.trace, werror_sites):
-        return Fix(f"Configure with {options(defines)}.", defines=defines)
-    # The tree's -Werror comes later on the command line, so -Wno-error would lose to it.
-    defines = {"CMAKE_CXX_FLAGS": f"{cxx_flags(context)} -w".strip()}
-    if "HIP" in tree.languages:
-        given = context.runner.environ.get("HIPFLAGS", "")
-        given = context.request.defines.get("CMAKE_HIP_FLAGS", given)
-        defines["CMAKE_HIP_FLAGS"] = f"{given} -w".strip()
-    text = f"Not even BUILD_DEV=OFF removes -Werror here. Configure with {options(defines)}."
-    return Fix(text, defines=defines)
-
-
 def check_age(context: Context) -> Outcome:
-    tree = required_checkout(context)
-    release = tree.rocm_release if tree.project != "cmake" else None
-    hip = required_toolchain(context).hip_version
+    release, hip = required_checkout(context).rocm_release, required_toolchain(context).hip_version
     if not release or not hip:
         raise Skip("the ROCm release of the source or of HIP is not known")
-    wanted, present = ((*version(text), 0, 0)[:2] for text in (release, hip))
-    if wanted <= present:
+    wanted, present = series_of(release), series_of(hip)
+    if wanted == present:
         return Outcome(f"written for ROCm {release}")
-    # A development head is ahead of every release, and most often builds on the last few.
-    severity: Severity = "warning" if (wanted[0] - 1, wanted[1]) >= present else "info"
-    series = ".".join(map(str, present))
+    # Neighbouring releases nearly always work together, and a development head lies between two.
     found = finding(
-        "rocm.too-old",
-        f"This source is for ROCm {release}, and may not compile with HIP {series}.",
-        severity=severity,
-        subject=f"ROCm {series}",
-        fix=Fix(f"Use ROCm {release} or newer, or check out the source's tag for ROCm {series}."),
+        "rocm.too-old" if present < wanted else "rocm.too-new",
+        f"This source was written for ROCm {release}, and may not compile with the "
+        f"{'older' if present < wanted else 'newer'} HIP {present}.",
+        severity="info" if releases_apart(release, hip) == 1 else "warning",
+        subject=f"ROCm {present}",
+        fix=Fix(fitting_toolchain(context)),
     )
     return Outcome(findings=[found])
 
 
 CHECKS = (
-    Check("cmake.policies", check_policies, after=("cmake.version",)),
     Check("cxx.werror", check_werror, after=("cxx.compiler",)),
     Check("rocm.source-age", check_age, after=("cxx.compiler",)),
 )

@@ -12,11 +12,12 @@ from doctor.checks.unforeseen import explain_output
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip, once
 from doctor.core.model import Fix, Severity
-from doctor.core.probe import error_line, numbers, place_source, probe
+from doctor.core.probe import error_line, place_source, probe
 from doctor.fixes.advice import install, options
 from doctor.toolchain import Toolchain, required_toolchain, words
 from doctor.toolchain.gcc import has_selector, install_newer, library_in_use, select_installed
 from envs.support.process import Completed
+from envs.support.versions import version_of
 
 _C_LIBRARY_MISSING = r"\b(features\.h|S?crt[1in]\.o)"
 _CXX17 = ("FOR_EACH_N", "FILESYSTEM")
@@ -67,14 +68,14 @@ def _failure(context: Context, *features: str) -> str | None:
 
 
 @once
-def _installed_cure(context: Context) -> Fix | None:
+def _installed_fix(context: Context) -> Fix | None:
     tools = required_toolchain(context)
     features = [*_CXX17, *(["CXX20"] if _wants_cxx20(context) else [])]
     return select_installed(context, tools, lambda flags: _build(context, features, flags).ok)
 
 
 def _better_library(context: Context) -> Fix:
-    return _installed_cure(context) or install_newer(context, required_toolchain(context))
+    return _installed_fix(context) or install_newer(context, required_toolchain(context))
 
 
 def check_headers(context: Context) -> Outcome:
@@ -93,7 +94,7 @@ def check_headers(context: Context) -> Outcome:
         found = finding("dependency.missing", summary, subject="libc", evidence=evidence, fix=fix)
         return Outcome(findings=[found])
     summary, fix = _why_no_library(context, tools)
-    if other := _installed_cure(context):
+    if other := _installed_fix(context):
         own_choice = has_selector(tools.flags) or not fix.commands
         fix = other if own_choice else replace(fix, text=f"{fix.text} Or: {other.text}")
     return Outcome(findings=[finding("cxx.stdlib-missing", summary, evidence=evidence, fix=fix)])
@@ -107,7 +108,7 @@ def _why_no_library(context: Context, tools: Toolchain) -> tuple[str, Fix]:
     if not (selected := tools.compiler.selected_gcc):
         fix = Fix("Install g++, whose library clang borrows.", install(context, "cxx"))
         return f"{tools.cxx} finds no C++ headers or library.", fix
-    major = str(numbers(posixpath.basename(selected))[0])
+    major = str(version_of(posixpath.basename(selected)).major)
     summary = (
         f"{library_in_use(tools)} has no C++ headers or library. "
         "clang takes the highest-numbered GCC, even one installed for C alone."
@@ -127,7 +128,7 @@ def check_for_each_n(context: Context) -> Outcome:
     if output is None:
         return Outcome("std::for_each_n compiles")
     tree = checkout(context)
-    used = tree.uses_for_each_n if tree else None
+    used = bool(tree.library_use.for_each_n) if tree else None
     severity, weight = _weigh(used, "Some MIOpen revisions use it.")
     lack = f"{library_in_use(required_toolchain(context))} has no std::for_each_n."
     return _lacking(context, "cxx.for-each-n", f"{lack} {weight}", severity, output)
@@ -139,9 +140,9 @@ def check_filesystem(context: Context) -> Outcome:
         return Outcome("<filesystem> compiles and links")
     tree = checkout(context)
     library = library_in_use(required_toolchain(context))
-    used = tree.uses_filesystem if tree else None
+    used = bool(tree.library_use.filesystem) if tree else None
     separate = _build(context, ["FILESYSTEM"], libraries=["-lstdc++fs"]).ok
-    if tree and used and tree.filesystem_fallback:
+    if tree and used and tree.library_use.filesystem_fallback:
         fallback = ["EXPERIMENTAL_FILESYSTEM"]
         used = not (separate or _build(context, fallback, libraries=["-lstdc++fs"]).ok)
     severity, weight = _weigh(used, "Most releases use it, and only some have a fallback.")

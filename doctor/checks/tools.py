@@ -3,14 +3,15 @@
 import posixpath
 import re
 
-from doctor.checkout import checkout, projects
+from doctor.checkout import Checkout, checkout, projects
 from doctor.cmake.small_projects import CMake, cmake_at, find_cmake, generator
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Fix, Severity
-from doctor.core.probe import ask, numbers
+from doctor.core.probe import ask
 from doctor.fixes.advice import install, options, set_variables
 from doctor.toolchain.installs import path_list
+from envs.support.versions import version_of
 
 # Without a tree: what the oldest supported release needs, and what the newest does.
 _CMAKE_RANGE = {"miopen": ("3.11", "3.15"), "ck": ("3.14", "3.21"), "cmake": ("3.10", "3.10")}
@@ -26,9 +27,9 @@ def check_cmake(context: Context) -> Outcome:
         return Outcome(findings=[finding("dependency.missing", summary, subject="cmake", fix=fix)])
     facts = {"cmake": {"path": cmake.path, "version": cmake.version}}
     required, wanted, who = _cmake_needed(context)
-    if numbers(cmake.version) >= numbers(wanted):
+    if version_of(cmake.version) >= version_of(wanted):
         return Outcome(f"CMake {cmake.version}", facts=facts)
-    severity: Severity = "error" if numbers(cmake.version) < numbers(required) else "warning"
+    severity: Severity = "error" if version_of(cmake.version) < version_of(required) else "warning"
     summary = f"{cmake.path} is CMake {cmake.version}, and {who} {wanted}."
     fix = newer_cmake(context, cmake, wanted)
     found = finding("cmake.too-old", summary, severity=severity, subject="cmake", fix=fix)
@@ -40,14 +41,14 @@ def _cmake_needed(context: Context) -> tuple[str, str, str]:
         minimum = str(tree.cmake_minimum or "0")
         return minimum, minimum, "this source needs"
     required, wanted = zip(*(_CMAKE_RANGE[name] for name in projects(context)), strict=True)
-    return max(required, key=numbers), max(wanted, key=numbers), "current releases need"
+    return max(required, key=version_of), max(wanted, key=version_of), "current releases need"
 
 
 def newer_cmake(context: Context, current: CMake, wanted: str) -> Fix:
     for folder in path_list(context.runner.environ.get("PATH")):
         path = posixpath.join(folder, "cmake")
         other = path != current.path and context.runner.exists(path) and cmake_at(context, path)
-        if other and numbers(other.version) >= numbers(wanted):
+        if other and version_of(other.version) >= version_of(wanted):
             text = f"Put CMake {other.version}, which is further along PATH, first."
             return set_variables(text, {"PATH": f"{folder}:{context.runner.environ['PATH']}"})
     home = '"$HOME/.local/opt/cmake"'
@@ -81,14 +82,14 @@ def check_build_tool(context: Context) -> Outcome:
 
 def check_python(context: Context) -> Outcome:
     tree = checkout(context)
-    minimum = tree.python_minimum if tree else _CK_PYTHON if "ck" in projects(context) else None
+    minimum = _python_minimum(tree) if tree else _CK_PYTHON if "ck" in projects(context) else None
     if minimum is None:
         raise Skip("this build runs no Python")
     defines = context.request.defines
     option = next((name for name in _PYTHON_OPTIONS if defines.get(name)), None)
     path = defines[option] if option else context.runner.which("python3")
     version = _python_version(context, path) if path else None
-    if version and numbers(version) >= numbers(str(minimum)):
+    if version and version_of(version) >= version_of(str(minimum)):
         return Outcome(f"Python {version}", facts={"python": {"path": path, "version": version}})
     state = f"{path} is Python {version}" if version else f"{path or 'python3'} does not run"
     summary = f"The build runs Python {minimum} or newer, and {state}."
@@ -102,6 +103,17 @@ def check_python(context: Context) -> Outcome:
     severity: Severity = "warning" if newer and not option else "error"
     found = finding("python.environment", summary, severity=severity, subject="python3", fix=fix)
     return Outcome(findings=[found])
+
+
+def _python_minimum(tree: Checkout) -> str | None:
+    """Where the top level asks in several branches, the highest. The trial finds any other."""
+    lookups = [*tree.stated("find_package", "Python3"), *tree.stated("find_package", "Python")]
+    asked = [
+        "".join(word for word in command.arguments[1:2] if word[0].isdigit()) or "3"
+        for command in lookups
+        if "REQUIRED" in command.arguments and (tree.project == "ck" or tree.is_reached(command))
+    ]
+    return max((text.partition("...")[0] for text in asked), key=version_of, default=None)
 
 
 def _python_option(context: Context) -> str:
@@ -120,7 +132,7 @@ def _other_python(context: Context, minimum: str) -> str | None:
     for path in context.runner.glob(*(f"{folder}/python3*" for folder in folders)):
         if re.fullmatch(r"python3(\.\d+)?", posixpath.basename(path)):
             version = _python_version(context, path)
-            if version and numbers(version) >= numbers(minimum):
+            if version and version_of(version) >= version_of(minimum):
                 return path
     return None
 

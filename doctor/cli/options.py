@@ -27,6 +27,7 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
     add("--gpu-targets", default="", metavar="LIST", help="such as gfx90a,gfx1100 or MI300X")
     add("--cxx", metavar="PATH", help="the C++ compiler (default: CXX, else ROCm's)")
     add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="as in CMake")
+    add("--no-configure", action="store_true", help="run none of the source's CMake files")
     add("--require-gpu", action="store_true", help="make a missing GPU an error")
     add("--only", default="", metavar="PREFIX,...", help="run only these checks, such as boost,cxx")
     add(
@@ -34,7 +35,7 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=Request.deadline,
         metavar="SECONDS",
-        help="time allowed to each check (default: %(default)s)",
+        help="time for each check; 15 times that for each configure (default: %(default)s)",
     )
 
 
@@ -70,18 +71,20 @@ def request_from(args: argparse.Namespace) -> Request:
         raise UsageError("--deadline must be a positive number of seconds")
     if args.source and not args.source.is_dir():
         raise UsageError(f"--source {args.source} is not a folder")
-    defines = parse_defines(args.defines)
+    typed, presets = parse_defines(args.defines), {}
     if args.env:
         from doctor.cli.environments import named_environment
 
-        defines = {**named_environment(args).defines, **defines}
+        presets = named_environment(args).defines
     return Request(
         project=args.project,
         source=args.source and args.source.resolve(),
         build_dir=args.build_dir and args.build_dir.resolve(),
         gpu_targets=read_targets(args.gpu_targets),
         cxx=os.path.abspath(args.cxx) if args.cxx and "/" in args.cxx else args.cxx,
-        defines=defines,
+        defines={**presets, **typed},
+        presets=presets.keys() - typed.keys(),
+        configure=not args.no_configure,
         require_gpu=args.require_gpu,
         only=tuple(split_list(args.only)),
         deadline=args.deadline,

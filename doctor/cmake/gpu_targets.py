@@ -1,4 +1,4 @@
-"""The targets that a build asks for, from whichever option CMake will heed."""
+"""The targets that a build asks for, from whichever option the tree reads."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from doctor.core.check import Context, once
 from doctor.gpu.survey import usable_gpus
+from doctor.targets.ck_limits import needs_gpu_archs
 from doctor.targets.typed import CMAKE_OPTIONS, Reading, read_targets
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ class Asked(NamedTuple):
 
     @property
     def option(self) -> str:
-        """The CMake option through which the list reaches the build."""
+        """The CMake option that the user wrote the list in, or would write it in."""
         return self.origin if self.origin in CMAKE_OPTIONS else "GPU_TARGETS"
 
 
@@ -47,7 +48,7 @@ def has_gpu_archs(context: Context) -> bool:
     return tree.has("GPU_ARCHS") if tree else context.request.project in ("ck", None)
 
 
-def _is_heeded(context: Context, option: str) -> bool:
+def _is_read(context: Context, option: str) -> bool:
     project = named_project(context)
     if option == "GPU_ARCHS":
         return project == "cmake" or has_gpu_archs(context)
@@ -72,20 +73,20 @@ def given_options(context: Context) -> dict[str, str]:
 
 
 def ignored_options(context: Context) -> list[str]:
-    return [name for name in given_options(context) if not _is_heeded(context, name)]
+    return [name for name in given_options(context) if not _is_read(context, name)]
 
 
 @once
 def asked(context: Context) -> Asked:
-    heeded = {
-        name: value for name, value in given_options(context).items() if _is_heeded(context, name)
+    read = {
+        name: value for name, value in given_options(context).items() if _is_read(context, name)
     }
     environ = context.runner.environ
     flags = context.request.defines.get("CMAKE_CXX_FLAGS", environ.get("CXXFLAGS", ""))
     sources = {
-        **{name: heeded.pop(name, "") for name in CMAKE_OPTIONS[:2]},
+        **{name: read.pop(name, "") for name in CMAKE_OPTIONS[:2]},
         FLAG: "",
-        **heeded,
+        **read,
         "CXXFLAGS": ",".join(re.findall(r"--offload-arch=(\S+)", flags)),
     }
     for origin, text in sources.items():
@@ -104,3 +105,16 @@ def requested_targets(context: Context) -> tuple[str, ...]:
     if request.reading.native or not request.origin:
         targets += [gpu.target for gpu in usable_gpus(context)]
     return tuple(dict.fromkeys(targets))
+
+
+def target_option(context: Context) -> str:
+    """The option that carries the targets to CMake: the user's own, or the one that suits them.
+
+    With GPU_ARCHS, Composable Kernel picks the targets for each source, which is the only way to
+    build for GPUs of different families at once.
+    """
+    if (origin := asked(context).origin) in ("GPU_TARGETS", "GPU_ARCHS", "AMDGPU_TARGETS"):
+        return origin
+    tree = source_tree(context)
+    is_mixed = tree and tree.has("GPU_ARCHS") and needs_gpu_archs(requested_targets(context))
+    return "GPU_ARCHS" if is_mixed else "GPU_TARGETS"

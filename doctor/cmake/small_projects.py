@@ -14,12 +14,6 @@ from envs.support.process import Completed
 # These would send a probe's files elsewhere, or run the user's hooks for another project.
 _NOT_FOR_PROBES = re.compile(r"CMAKE_(\w+_OUTPUT_DIRECTORY|\w+_LAUNCHER|PROJECT_\w+|GENERATOR)$")
 _NO_LINK = {"CMAKE_TRY_COMPILE_TARGET_TYPE": "STATIC_LIBRARY"}
-# CMake reads the name of Debian's library folder from the linker's command line.
-_MULTIARCH = """
-if(IS_DIRECTORY /usr/lib/${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
-  set(CMAKE_LIBRARY_ARCHITECTURE ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
-endif()
-"""
 
 
 @dataclass(frozen=True)
@@ -94,7 +88,17 @@ def lookup_probe(
     if empty_project(context).ok or not _unlinked_project(context).ok:
         return configure_probe(context, name, body, languages, defines)
     _share_detection(context, "unlinked", name)
-    return _configure(context, name, _MULTIARCH + body, languages, {**_NO_LINK, **(defines or {})})
+    return _configure(
+        context, name, body, languages, {**without_linking(context), **(defines or {})}
+    )
+
+
+def without_linking(context: Context) -> dict[str, str]:
+    """Options with which CMake's tests only compile, for a compiler that cannot link."""
+    # CMake would read the name of Debian's library directory from the linker's command line.
+    multiarch = context.runner.glob("/usr/lib/*-linux-gnu/cmake")
+    architecture = {"CMAKE_LIBRARY_ARCHITECTURE": multiarch[0].split("/")[3]} if multiarch else {}
+    return _NO_LINK | architecture
 
 
 def build_probe(context: Context, name: str) -> Completed:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from pathlib import Path
@@ -16,6 +16,8 @@ from envs.support.errors import unknown
 
 T = TypeVar("T")
 PROJECTS = ("miopen", "ck", "cmake")
+PATIENCE = 15
+"""Configuring a tree may take this many times the deadline: Composable Kernel takes minutes."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,24 @@ class Request:
     """Prefixes of the check ids to run. Empty: all."""
     deadline: float = 60
     """Seconds that one check may take."""
+    configure: bool = True
+    """Whether the tree's CMake files may be run."""
+    network: bool = False
+    """Whether they may download."""
+    presets: Collection[str] = ()
+    """Names among the `defines` that an environment or a recipe chose, and not the user."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """What the build adds to the environment of its configure step."""
 
     def __post_init__(self) -> None:
         if self.project not in (None, *PROJECTS):
             raise unknown("project", str(self.project), PROJECTS)
+
+    @property
+    def typed_options(self) -> dict[str, str]:
+        """The user's own -D options, by their names without a `:TYPE`."""
+        own = (item for item in self.defines.items() if item[0] not in self.presets)
+        return {name.partition(":")[0]: value for name, value in own}
 
     def with_defines(self, defines: Mapping[str, str]) -> Request:
         cxx = defines.get("CMAKE_CXX_COMPILER", self.cxx)
@@ -51,6 +67,8 @@ class Context:
     def __init__(self, runner: Runner, request: Request) -> None:
         self.runner = runner
         self.request = request
+        self.earlier_findings: Sequence[Finding] = ()
+        """For a check that `configures`: what all the other checks have found."""
         self._learnt: dict[object, Any] = {}
         self._locks: dict[object, threading.Lock] = {}
 
@@ -98,3 +116,5 @@ class Check:
     """Checks that must not have found an error, since this one would only repeat it."""
     runs_programs: bool = True
     """False for a check that only reads files, and so works on a saved machine."""
+    configures: bool = False
+    """True for a check that configures the tree. It runs last, with the others' fixes applied."""

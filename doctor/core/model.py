@@ -86,7 +86,9 @@ class Configure:
     cmake: str = "cmake"
     variables: Mapping[str, str | None] = field(default_factory=dict)
     disabled: Mapping[str, str] = field(default_factory=dict)
-    """Features that `defines` turns off, each with the reason."""
+    """What `defines` turns off or works around, each with the reason."""
+    verified: bool = False
+    """Whether the source has configured with these options, in a private copy."""
 
     @property
     def argv(self) -> list[str]:

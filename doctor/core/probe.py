@@ -50,8 +50,3 @@ def error_line(context: Context, output: str, pattern: str = "") -> str:
         if stated := next((line for line in lines if re.search(wanted, line)), None):
             return stated.replace(f"{context.runner.scratch}/", "")
     return lines[-1] if lines else ""
-
-
-def numbers(version: str) -> tuple[int, ...]:
-    """The numbers in a version or a versioned name, for comparing and sorting."""
-    return tuple(int(part) for part in re.findall(r"\d+", version))

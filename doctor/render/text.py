@@ -8,6 +8,7 @@ from typing import Any
 
 from doctor.core.model import Configure, Finding, Fix, Report
 from doctor.fixes.advice import exports, options
+from doctor.fixes.workarounds import is_worked_around
 from doctor.render.terminal import BLANK, Line, command, prose, quotation
 from doctor.render.words import headline, qualities
 from envs.support.redaction import safe
@@ -28,7 +29,8 @@ def lay_out(report: Report, *, verbose: bool = False) -> Iterator[Line]:
             yield from prose(f"{check.id}: {check.reason}", label=f"{check.status:<8}")
         yield BLANK
     if report.configure:
-        yield from (*configure_lines(report.configure, blocked=bool(report.errors)), BLANK)
+        blocked = not all(map(is_worked_around, report.errors))
+        yield from (*configure_lines(report.configure, blocked=blocked), BLANK)
     yield from prose(_tally(report), style="bold red" if report.errors else "bold green")
 
 
@@ -68,13 +70,16 @@ def fix_lines(fix: Fix) -> Iterator[Line]:
 
 
 def configure_lines(configure: Configure, *, blocked: bool) -> Iterator[Line]:
-    heading = "With the errors above mended, build with:" if blocked else "Build with:"
+    if not configure.verified:
+        heading = "This command has not configured yet. Try it once the findings above are fixed:"
+    else:
+        heading = "With the errors above fixed, build with:" if blocked else "Build with:"
     yield from prose(heading, style="bold")
     build = [configure.cmake, "--build", configure.build_dir, "-j", str(configure.jobs)]
     for text in (*exports(configure.variables), shlex.join(configure.argv), shlex.join(build)):
         yield from command(text, indent=2)
     if configure.disabled:
-        yield from prose(", ".join(configure.disabled), label="This turns off: ")
+        yield from prose(", ".join(configure.disabled), label="This turns off or works around: ")
 
 
 def _overview(facts: Mapping[str, Any]) -> Iterator[Line]:

@@ -1,4 +1,4 @@
-"""Needs, proved with the real CMake in Debian 13."""
+"""What a tree needs, found by the real CMake in Debian 13."""
 
 import pytest
 
@@ -113,7 +113,7 @@ def test_each_way_of_failing_gets_its_own_words_and_hides_no_other(check, write)
         find_package(SQLite3 99 REQUIRED)
         find_package(BZip2 CONFIG REQUIRED)
         find_package(BZip2)
-        find_package([=[a"b${c} )]=] REQUIRED)
+        find_package([=[a"b )]=] REQUIRED)
         """,
         name="any",
     )
@@ -132,7 +132,7 @@ def test_each_way_of_failing_gets_its_own_words_and_hides_no_other(check, write)
         "composable_kernel",
         "SQLite3",
         "BZip2",
-        'a"b${c} )',
+        'a"b )',
     }
     assert "libaborts.a does not exist" in found["aborts"]["evidence"][1]["text"]
     assert "dependency parent" in found["orphan"]["evidence"][1]["text"]
@@ -148,6 +148,7 @@ def test_a_lookup_that_is_not_required_counts_only_if_the_build_fails_without_it
     source = write(
         {
             "": """
+                add_library(app app.cpp)
                 find_package(optional)
                 if(optional_FOUND)
                   find_package(companion REQUIRED)
@@ -172,16 +173,21 @@ def test_a_lookup_that_is_not_required_counts_only_if_the_build_fails_without_it
                 else()
                   find_package(for_new_hip REQUIRED)
                 endif()
-                execute_process(COMMAND locate OUTPUT_VARIABLE somewhere)
+                execute_process(COMMAND echo -n ${PROJECT_SOURCE_DIR}/far OUTPUT_VARIABLE somewhere)
                 find_package(far REQUIRED PATHS ${somewhere})
             """,
-            "FindOwn.cmake": "set(Own_FOUND 1)",
+            "FindOwn.cmake": "find_path(OWN_HEADER absent.h)\nset(Own_FOUND 1)",
+            "app.cpp": "",
         },
         name="any",
     )
-    ran = check(ONLY, "--source", source)
-    assert set(by_subject(ran, "error")) == {"insisted", "linked", "unchecked", "for_old_hip"}
-    assert set(by_subject(ran, "warning")) == {"far"}
+    package(source / "far", "far")
+    found = by_subject(check(ONLY, "--source", source))
+    assert set(found) == {"insisted", "linked", "unchecked", "for_old_hip"}
+    assert [found["linked"]["evidence"][0][key] for key in ("file", "line")] == [
+        "CMakeLists.txt",
+        18,
+    ]
 
 
 def test_a_ck_other_than_the_pinned_one_is_pointed_out(check, write):
@@ -203,14 +209,18 @@ def test_a_module_that_the_installed_rocm_cmake_lacks(check, write):
     assert found["summary"].endswith("has no module ROCMOfTomorrow.")
 
 
-def test_cks_download_of_googletest_is_foreseen(check, configure, tmp_path):
+def test_cks_download_of_googletest_is_met_by_the_distros_copy(check, configure, layer, tmp_path):
     source = make_standin("ck-old", tmp_path / "ck")
     found = check("network", "--source", source).finding("network.download")
-    assert (found["severity"], found["fix"]["without"]) == ("warning", {"BUILD_TESTING": "OFF"})
-    assert "FETCHCONTENT_SOURCE_DIR_GTEST" in found["fix"]["text"]
-    local = {"FETCHCONTENT_SOURCE_DIR_GTEST": source}
+    local = {"FETCHCONTENT_SOURCE_DIR_GTEST": "/usr/src/googletest"}
+    assert (found["severity"], found["fix"]["defines"]) == ("warning", local)
     assert check("network", "--source", source, defines=local).ids() == []
     assert configure(source, local).ok
+
+    layer.sh("rm -r /usr/src/googletest")
+    found = check("network", "--source", source, root=layer.root).finding("network.download")
+    assert found["fix"]["without"] == {"BUILD_TESTING": "OFF"}
+    assert "FETCHCONTENT_SOURCE_DIR_GTEST" in found["fix"]["text"]
 
 
 def test_a_ck_that_builds_no_tests_downloads_nothing(check, tmp_path):
@@ -224,9 +234,6 @@ def test_a_ck_that_builds_no_tests_downloads_nothing(check, tmp_path):
 def test_what_the_monorepo_would_download_is_not_missing(check, tmp_path):
     ran = check(f"{ONLY},network", "--source", make_standin("monorepo", tmp_path / "libraries"))
     assert {"Eigen3", "frugally-deep", "GTest"}.isdisjoint(by_subject(ran, "error"))
-    download = ran.finding("network.download")
-    assert download["subject"] == "Eigen3, frugally-deep, GTest"
-    assert set(download["fix"]["without"]) == {
-        *("MIOPEN_STANDALONE_BUILD", "BUILD_TESTING"),
-        *("MIOPEN_ENABLE_AI_KERNEL_TUNING", "MIOPEN_ENABLE_AI_IMMED_MODE_FALLBACK"),
-    }
+    downloads = {f["subject"]: f["fix"] for f in ran.findings() if f["id"] == "network.download"}
+    assert set(downloads) == {"Eigen3", "frugally-deep", "GTest"}
+    assert downloads["Eigen3"]["without"] == {"MIOPEN_STANDALONE_BUILD": "OFF"}

@@ -34,7 +34,9 @@ def commit(folder):
 
 
 def on_host(only, source, *defines):
-    return doctor_json("--only", only, "--source", source, *(f"-D{define}" for define in defines))
+    """Without running the tree, as on a machine that has no CMake."""
+    options = (f"-D{define}" for define in defines)
+    return doctor_json("--only", only, "--no-configure", "--source", source, *options)
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
@@ -91,12 +93,6 @@ def test_a_sparse_checkout_that_lacks_shared_files_is_mended_by_the_fix(write):
     assert on_host("source", top).ids() == []
 
 
-def test_a_file_that_does_not_parse_is_named_and_raises_no_alarm(write):
-    ran = on_host("source", write("<<<<<<< HEAD\n"))
-    assert "CMakeLists.txt, line 3" in ran.check("source.layout")["reason"]
-    assert ran.code == 0
-
-
 @pytest.mark.parametrize(
     ("kind", "define", "cause", "advice"),
     [
@@ -108,9 +104,8 @@ def test_a_file_that_does_not_parse_is_named_and_raises_no_alarm(write):
         ("ck-recent", "DTYPES=fp16;pf32", "option.misread", "-DDTYPES='fp16;fp32'"),
         ("ck-recent", "DTYPES=FP16,bf16", "option.misread", "-DDTYPES='fp16;bf16'"),
         ("ck-recent", "DTYPES=tf32", "option.misread", "knows bf16"),
-        ("miopen-old", "CMAKE_CXX_STANDARD=20", "option.misread", "Leave CMAKE_CXX_STANDARD out"),
+        ("ck-recent", "DTYPE=fp16", "option.unknown", "Did you mean DTYPES?"),
         ("miopen-old", "MIOPEN_BACKEND=hip", "option.misread", "Did you mean HIP?"),
-        ("ck-old", "PROFILER_ONLY=ON", "option.conflict", "as the message says"),
     ],
 )
 def test_an_option_that_will_not_do_what_was_meant(tmp_path, kind, define, cause, advice):
@@ -127,14 +122,6 @@ def test_options_for_the_tree_for_cmake_and_for_packages_draw_nothing(tmp_path):
     assert on_host("option", make_standin("ck-recent", tmp_path), *defines).ids() == []
 
 
-def test_hiprtc_off_alone_is_refused_and_the_fix_adds_comgr(tmp_path):
-    source = make_standin("miopen-recent", tmp_path)
-    found = on_host("option", source, "MIOPEN_USE_HIPRTC=OFF").finding("option.conflict")
-    assert "must be equal" in found["evidence"][0]["text"]
-    assert found["fix"]["defines"] == {"MIOPEN_USE_COMGR": "OFF"}
-    assert on_host("option", source, "MIOPEN_USE_HIPRTC=OFF", "MIOPEN_USE_COMGR=OFF").ids() == []
-
-
 def test_a_macro_joined_to_text_breaks_only_with_offline_compiler_paths(write):
     option = 'option(MIOPEN_OFFLINE_COMPILER_PATHS_V2 "" OFF)'
     source = write({"": option, "src/build.cpp": '\nfail("no " MIOPEN_HIP_COMPILER " here");'})
@@ -146,11 +133,24 @@ def test_a_macro_joined_to_text_breaks_only_with_offline_compiler_paths(write):
 
 
 @pytest.mark.parametrize(
-    ("version", "severities"), [("2.20.0", []), ("3.3.0", ["info"]), ("3.5.1", ["warning"])]
+    ("version", "expected"),
+    [
+        ("2.20.0", []),
+        ("3.0.0", [("rocm.too-old", "info")]),
+        ("3.3.0", [("rocm.too-old", "warning")]),
+    ],
 )
-def test_a_source_newer_than_hip(check, write, version, severities):
+def test_a_source_newer_than_hip(check, write, version, expected):
     ran = check("rocm.source-age", "--source", write(f"rocm_setup_version(VERSION {version})"))
-    assert [found["severity"] for found in ran.json["findings"]] == severities
+    assert [(found["id"], found["severity"]) for found in ran.json["findings"]] == expected
+
+
+def test_a_source_older_than_hip_is_told_the_tag_and_the_environment(check, write):
+    source = write({"": "", "CHANGELOG.md": "## hipAny 1.0 for ROCm 5.2.0"}, name="any")
+    found = check("rocm.source-age", "--source", source).finding("rocm.too-new")
+    assert found["severity"] == "warning"
+    assert "rocm-5.7.*" in found["fix"]["text"]
+    assert "--env debian-12`" in found["fix"]["text"]
 
 
 OLD_PROJECT = {
@@ -175,16 +175,11 @@ def test_cmake_4_refuses_an_old_minimum_until_the_fix(check, configure, write):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("guard", ["BUILD_DEV", "UNIX"])
-def test_a_new_clang_trips_werror_until_the_fix(check, configure, inside, write, guard):
+def test_only_a_new_clangs_own_warnings_are_turned_off(check, configure, inside, write):
     sid = base_root("debian-sid")
     files = {
-        "": f"""
-            option(BUILD_DEV "" ON)
-            add_compile_options(-Wnrvo)
-            if({guard})
-              add_compile_options(-Werror)
-            endif()
+        "": """
+            add_compile_options(-Weverything -Wno-missing-prototypes -Wno-c++98-compat -Werror)
             add_library(ck OBJECT two.cpp)
         """,
         "two.cpp": """
@@ -195,9 +190,10 @@ def test_a_new_clang_trips_werror_until_the_fix(check, configure, inside, write,
     source = write(files, name="composable_kernel")
     ran = check("cxx.werror,cxx.compiler", "--source", source, root=sid)
     clang = {"CMAKE_CXX_COMPILER": ran.json["facts"]["compiler"]["path"]}
-    cure = ran.finding("cxx.werror")["fix"]["defines"]
-    assert list(cure) == ["BUILD_DEV" if guard == "BUILD_DEV" else "CMAKE_CXX_FLAGS"]
-    for defines, builds in ((clang, False), (clang | cure, True)):
+    fix = ran.finding("cxx.werror")["fix"]["defines"]
+    for defines, builds in ((clang, False), (clang | fix, True)):
         assert configure(source, defines, root=sid).ok
         assert inside("ninja", "-C", "build", root=sid).ok is builds
-    assert check("cxx.werror", "--source", source, root=sid, defines=cure).ids() == []
+    assert check("cxx.werror", "--source", source, root=sid, defines=fix).ids() == []
+    write({"two.cpp": "int no_return() {}"})
+    assert "-Wreturn-type" in inside("ninja", "-C", "build", root=sid).stdout

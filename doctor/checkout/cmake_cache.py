@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from doctor.checkout.language.files import read_text
+from doctor.checkout.files import read_text
 
 CACHE = "CMakeCache.txt"
 _ENTRY = re.compile(r'"?([^#/:"][^:"]*)"?:([A-Z]+)=(.*)')
@@ -28,7 +28,12 @@ def remembered_options(build_dir: Path, root: Path) -> dict[str, str]:
     home = cache.get("CMAKE_HOME_DIRECTORY")
     if home is None or Path(home.value).resolve() != root:
         return {}
-    return {
+    downloaded = {
+        f"FETCHCONTENT_SOURCE_DIR_{path.name.removesuffix('-src').upper()}": str(path)
+        for path in build_dir.glob("_deps/*-src")
+        if any(path.glob("*"))
+    }
+    return downloaded | {
         name: entry.value
         for name, entry in cache.items()
         if entry.kind in ("BOOL", "UNINITIALIZED")

@@ -1,0 +1,102 @@
+"""What keeps a source tree from building here, as trial configures show it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from doctor.checkout import checkout
+from doctor.checkout.knowledge import package_of
+from doctor.checks.blockers import downloads, errors, packages, removed_names
+from doctor.checks.dependency import check_without_tree
+from doctor.cmake.command import first_command, with_fixes
+from doctor.cmake.solver import Judgement, Solution, solve
+from doctor.cmake.trial import Trial, first_trial
+from doctor.core.check import Check, Context, Outcome, once
+from doctor.core.model import Finding
+from doctor.fixes.advice import options
+
+PACKAGES = "dependency.packages"
+_OWN_CHECKS = {"network.download": "network.downloads", "cmake.policy-minimum": "cmake.policies"}
+_AFTER = ("cxx.compiler", "cmake.version")
+
+
+@once
+def solution(context: Context) -> Solution:
+    first_trial(context)
+    command = with_fixes(first_command(context), context.earlier_findings)
+    return solve(context, command, partial(_judge, context))
+
+
+def _judge(context: Context, trial: Trial) -> Judgement:
+    lacking, rest = packages.blockers(context, trial)
+    named, rest = errors.blockers(context, trial, rest)
+    found = [*lacking, *downloads.blockers(context, trial), *named]
+    if trial.done.ok:
+        found += removed_names.blockers(context, trial.build_dir, trial.real_path)
+    return Judgement(found, rest)
+
+
+def blocker_findings(context: Context) -> list[Finding]:
+    solved = solution(context)
+    advised = partial(packages.with_distro_package, context)
+    removed = [_offering(advised(blocker), changes) for blocker, changes in solved.removed]
+    findings = [*removed, *map(advised, solved.remaining)]
+    findings = [found for found in findings if not packages.is_reported_already(context, found)]
+    return [*findings, *errors.unjudged(context, solved)]
+
+
+@once
+def tree_findings(context: Context) -> Sequence[Finding]:
+    return [*blocker_findings(context), *errors.unexplained(context, solution(context))]
+
+
+def _offering(found: Finding, changes: dict[str, str]) -> Finding:
+    if not changes:
+        return found
+    if found.id == "option.conflict":
+        text = f"Also configure with {options(changes)}."
+        return replace(found, fix=replace(found.fix, text=text, defines=changes))
+    text = f"{found.fix.text} Or build without it: {options(changes)}."
+    return replace(found, fix=replace(found.fix, text=text, without=changes))
+
+
+def _findings_of(context: Context, check_id: str) -> list[Finding]:
+    def check_of(found: Finding) -> str:
+        return (
+            "option.values"
+            if found.id == "option.conflict"
+            else _OWN_CHECKS.get(found.id, PACKAGES)
+        )
+
+    return [found for found in tree_findings(context) if check_of(found) == check_id]
+
+
+def check_packages(context: Context) -> Outcome:
+    if checkout(context) is None:
+        return check_without_tree(context)
+    findings = _findings_of(context, PACKAGES)
+    transcript = first_trial(context).transcript
+    findings += packages.remarks(context, transcript, {found.subject for found in findings})
+    needed = (package_of(lookup) for lookup in transcript.lookups if lookup.required)
+    states = {package.title: True for package in needed if not package.checked_by}
+    states |= {found.subject: False for found in findings if found.id == "dependency.missing"}
+    return Outcome(
+        "" if findings else "CMake finds all it needs", findings, {"dependencies": states}
+    )
+
+
+def check_downloads(context: Context) -> Outcome:
+    findings = _findings_of(context, "network.downloads")
+    return Outcome("" if findings else "configure downloads nothing", findings)
+
+
+def check_policies(context: Context) -> Outcome:
+    findings = _findings_of(context, "cmake.policies")
+    return Outcome("" if findings else "this CMake takes the source", findings)
+
+
+CHECKS = (
+    Check(PACKAGES, check_packages, after=_AFTER, configures=True),
+    Check("network.downloads", check_downloads, after=_AFTER, configures=True),
+    Check("cmake.policies", check_policies, after=_AFTER, configures=True),
+)

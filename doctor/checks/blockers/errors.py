@@ -1,0 +1,139 @@
+"""The errors of a trial configure that no missing package explains."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from doctor.checkout import required_checkout
+from doctor.checkout.knowledge import package_of
+from doctor.checks.dependency import FIRST_PREFIX, OLD_POLICIES, old_policies
+from doctor.checks.unforeseen import explain_output
+from doctor.cmake.solver import Blocker, Solution
+from doctor.cmake.switches import Switches
+from doctor.cmake.transcript import Message
+from doctor.cmake.trial import Trial, first_trial
+from doctor.core.causes import finding
+from doctor.core.check import Context
+from doctor.core.model import Evidence, Finding, Fix
+from doctor.fixes.advice import options
+from doctor.fixes.workarounds import is_worked_around
+
+# The trial runs in a temporary directory with the checkout read-only. The real build need not.
+_OUR_OWN_LIMITS = re.compile("No space left on device|Read-only file system|Disk quota exceeded")
+
+
+def blockers(
+    context: Context, trial: Trial, errors: Sequence[Message]
+) -> tuple[list[Blocker], list[Message]]:
+    """The errors of known kinds as blockers, and the rest."""
+    switches = Switches(required_checkout(context), trial.cache)
+    known, rest = [], []
+    for error in errors:
+        blocker = (
+            _old_project(error)
+            or _absent_module(context, trial, error)
+            or _file_download(context, error, switches)
+            or _refused_options(context, error, switches)
+        )
+        if blocker:
+            evidence = required_checkout(context).evidence_at(error.text[:300], error.stack)
+            known.append(replace(blocker, finding=replace(blocker.finding, evidence=(evidence,))))
+        else:
+            rest.append(error)
+    return known, rest
+
+
+def _old_project(error: Message) -> Blocker | None:
+    return Blocker(old_policies("a part of this source")) if OLD_POLICIES in error.text else None
+
+
+def _absent_module(context: Context, trial: Trial, error: Message) -> Blocker | None:
+    """The lookup takes a rocm-cmake of any age, which then lacks a module."""
+    module = re.search(r"find (?:requested|load) file: (ROCM\w+)", error.text)
+    found = (lookup for lookup in trial.transcript.lookups if lookup.found)
+    path = next((each.path for each in found if package_of(each).name == "rocm-cmake"), None)
+    if not module or not path:
+        return None
+    summary = f"The rocm-cmake in {path} has no module {module[1]}."
+    fix = Fix(f"Install the rocm-cmake of this source's ROCm release. {FIRST_PREFIX}")
+    return Blocker(finding("dependency.version", summary, subject="rocm-cmake", fix=fix))
+
+
+def _file_download(context: Context, error: Message, switches: Switches) -> Blocker | None:
+    """An error of file(DOWNLOAD), or the tree's complaint about the STATUS that it returned."""
+    if context.request.network or not error.stack or not switches.is_in_tree(error.stack[0]):
+        return None
+    call = error.stack[0]
+    nearby = required_checkout(context).commands_in(call.file)
+    tested = {word for each in switches.conditions((call,))[:1] for word in each.words}
+    for command in reversed([command for command in nearby if command.line <= call.line]):
+        words = {word.strip("${}") for word in command.arguments}
+        is_involved = command.line == call.line or not tested.isdisjoint(words)
+        if is_involved and (command.name, *command.arguments[:1]) == ("file", "DOWNLOAD"):
+            address = command.arguments[1]
+            summary = f"Configure downloads {address}, and fails without the internet."
+            fix = Fix("Configure with a network, or install what the download stands in for.")
+            found = finding(
+                "network.download", summary, severity="warning", subject=address, fix=fix
+            )
+            return Blocker(found, [error.stack])
+        if is_involved and (command.name, *command.arguments[:1]) == ("list", "GET"):
+            tested.add(command.arguments[1])
+    return None
+
+
+def _refused_options(context: Context, error: Message, switches: Switches) -> Blocker | None:
+    if not error.is_the_trees or error not in first_trial(context).transcript.errors:
+        return None
+    typed = context.request.typed_options
+    words = [word for each in switches.nearest_conditions(error.stack) for word in each.words]
+    if not (blamed := {name: typed[name] for name in switches.names_in(words) if name in typed}):
+        return None
+    summary = f"Configure stops with {options(blamed)}."
+    fix = Fix("Change the options as the message says.")
+    found = finding("option.conflict", summary, subject=next(iter(blamed)), fix=fix)
+    return Blocker(found, [error.stack], keep=typed)
+
+
+def unjudged(context: Context, solved: Solution) -> Iterator[Finding]:
+    """A warning, if what is still missing kept CMake from showing all that the tree needs."""
+    if _lacks_something(context, solved) and (solved.errors or not solved.trial.reached_the_end):
+        summary = (
+            "CMake could not finish without what is missing, so the source may need more than "
+            "is listed. Its later errors may be only consequences."
+        )
+        evidence = _quoted(context, solved)
+        yield finding("configure.incomplete", summary, severity="warning", evidence=evidence)
+
+
+def unexplained(context: Context, solved: Solution) -> Iterator[Finding]:
+    """Why the tree does not configure although nothing is missing."""
+    if _lacks_something(context, solved) or not solved.plain or solved.plain.ok:
+        return
+    output, evidence = solved.plain.output, _quoted(context, solved)
+    if limit := _OUR_OWN_LIMITS.search(output):
+        summary = f"The doctor's private copy of the source did not configure: {limit[0]}."
+        fix = Fix("Set TMPDIR to a directory with more room, or configure the source by hand.")
+        yield finding(
+            "configure.incomplete", summary, severity="warning", evidence=evidence, fix=fix
+        )
+        return
+    fix = Fix("Start from CMake's message. No missing package explains it.")
+    cause = "code.error" if "Parse error" in output else "unknown"
+    found = explain_output(context, output) or finding(
+        cause, "The source does not configure.", fix=fix
+    )
+    yield replace(found, evidence=evidence or found.evidence)
+
+
+def _lacks_something(context: Context, solved: Solution) -> bool:
+    earlier = (found for found in context.earlier_findings if found.severity == "error")
+    return bool(solved.remaining) or not all(map(is_worked_around, earlier))
+
+
+def _quoted(context: Context, solved: Solution) -> tuple[Evidence, ...]:
+    tree = required_checkout(context)
+    quoted = (tree.evidence_at(error.text[:300], error.stack) for error in solved.errors)
+    return tuple(dict.fromkeys(quoted))[:3]

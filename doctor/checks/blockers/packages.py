@@ -1,0 +1,221 @@
+"""The lookups that failed in a trial configure, and which of them the build cannot do without."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from doctor.checkout import required_checkout
+from doctor.checkout.knowledge import Package, package_named, package_of
+from doctor.checks.dependency import ANY_PREFIX, describe, header_under_another_name
+from doctor.cmake.solver import Blocker
+from doctor.cmake.switches import Switches
+from doctor.cmake.transcript import Lookup, Message, Stack, Transcript
+from doctor.cmake.trial import Trial, first_trial
+from doctor.core.causes import finding
+from doctor.core.check import Context
+from doctor.core.model import Evidence, Finding, Fix
+from doctor.fixes.advice import install, options
+from doctor.fixes.unknown_packages import package_with
+from envs.queries.providers import Kind, Wanted
+
+_KINDS: dict[str, Kind] = {
+    "find_package": "cmake",
+    "find_path": "header",
+    "find_file": "header",
+    "find_library": "library",
+    "find_program": "program",
+}
+
+
+def blockers(context: Context, trial: Trial) -> tuple[list[Blocker], list[Message]]:
+    """A blocker for each package that is needed and missing, and the errors that are left."""
+    tree = required_checkout(context)
+    switches = Switches(tree, trial.cache)
+    lookups, errors = _with_unrecorded(trial.transcript, switches)
+    present = {package_of(lookup) for lookup in lookups if lookup.found}
+    failed = [lookup for lookup in lookups if not lookup.found]
+    needs: dict[Package, list[tuple[Lookup, Stack]]] = {}
+    for lookup in failed:
+        package = package_of(lookup)
+        is_known_need = tree.project in package.required_by and "QUIET" not in lookup.arguments
+        if lookup.required or lookup.aborts or (is_known_need and package not in present):
+            needs.setdefault(package, []).append((lookup, lookup.stack))
+    # An option may remove a lookup and leave something that links to the package.
+    failed += [lookup for lookup in first_trial(context).transcript.lookups if not lookup.found]
+    unexplained = []
+    for error in errors:
+        cause = next((each for each in failed if _follows_from(error, each, switches)), None)
+        if cause is None:
+            unexplained.append(error)
+        elif package_of(cause) not in needs or cause not in lookups:
+            stack = (*error.stack, *cause.stack) if cause in lookups else error.stack
+            needs.setdefault(package_of(cause), []).append((cause, stack))
+    found = [_blocker(context, uses, present) for uses in needs.values()]
+    return found, unexplained
+
+
+def _with_unrecorded(
+    transcript: Transcript, switches: Switches
+) -> tuple[list[Lookup], list[Message]]:
+    """Some lookups leave only an error: pkg-config's, and those that come before project()."""
+    lookups, errors = list(transcript.lookups), []
+    for error in transcript.errors:
+        command = switches.command_at(error.stack[0]) if error.stack else None
+        if command and command.arguments and re.match("find_|pkg_(check|search)_", command.name):
+            is_absent = re.search("(?i)not (be )?found|not find|None of the", error.text)
+            complaint = "" if is_absent else error.text
+            lookup = Lookup(command.name, command.arguments, error.stack)
+            lookups.append(replace(lookup, complaint=complaint, aborts=True))
+        else:
+            errors.append(error)
+    return lookups, errors
+
+
+def _follows_from(error: Message, lookup: Lookup, switches: Switches) -> bool:
+    package = package_of(lookup)
+    names = {name.lower() for name in (lookup.name, package.title, package.targets) if name}
+    if error.is_the_trees:
+        words = [word for each in switches.conditions(error.stack) for word in each.words]
+        tested = {name.lower() for name in switches.names_in(words)}
+        targets = {part.lower() for word in words if "::" in word for part in word.split("::")}
+        return lookup.variable.lower() in tested or not names.isdisjoint(targets)
+    if "NOTFOUND" in error.text:
+        return re.search(rf"\b{re.escape(lookup.arguments[0])}\b", error.text) is not None
+    if absent := re.search(
+        r'Unknown CMake command "(\w+)|find (?:requested|load) file: (\w+)', error.text
+    ):
+        # A package's commands and modules start with its name, as ROCMSetupVersion does.
+        prefix = (absent[1] or absent[2])[:4].lower()
+        return lookup.command == "find_package" and lookup.name.lower().startswith(prefix)
+    linked = re.findall(r"([\w.+-]+)::([\w+-]+)", error.text)
+    return any(part.lower() in names | {lookup.arguments[0].lower()} for t in linked for part in t)
+
+
+def _blocker(
+    context: Context, uses: list[tuple[Lookup, Stack]], present: Collection[Package]
+) -> Blocker:
+    tree, lookup = required_checkout(context), uses[0][0]
+    package = package_of(lookup)
+    found = describe(context, tree.facts.title, lookup)
+    if found.id == "dependency.missing" and not lookup.complaint:
+        found = _refined(context, lookup, found, is_present=package in present)
+    found = replace(found, evidence=(tree.evidence_at(str(lookup), lookup.stack), *found.evidence))
+    if is_reported_already(context, found):
+        return Blocker(found)
+    return Blocker(found, [stack for _, stack in uses], lookup=lookup)
+
+
+def with_distro_package(context: Context, blocker: Blocker) -> Finding:
+    """For a dependency that our tables do not know, ask the distro which package has it."""
+    found, lookup = blocker.finding, blocker.lookup
+    if not lookup or found.id != "dependency.missing" or lookup.complaint or lookup.path:
+        return found
+    wanted = Wanted(_KINDS.get(lookup.command, "pkg-config"), lookup.name)
+    if package_of(lookup).install or not (known := package_with(context, wanted)):
+        return found
+    name, commands = known
+    return replace(found, fix=Fix(f"Install the package {name}. {ANY_PREFIX}", commands))
+
+
+def is_reported_already(context: Context, found: Finding) -> bool:
+    """HIP, Boost and Python have checks of their own, which say more than "not found"."""
+    needs_hip = any(re.search(r"dependency hip\b", item.text) for item in found.evidence)
+    family = package_named("hip" if needs_hip else found.subject).checked_by
+    earlier = (each for each in context.earlier_findings if each.severity == "error")
+    return bool(family) and any(each.id.startswith(f"{family}.") for each in earlier)
+
+
+def _refined(context: Context, lookup: Lookup, found: Finding, *, is_present: bool) -> Finding:
+    """Say more where the package is there after all, in a form that this lookup does not take."""
+    package = package_of(lookup)
+    if lookup.command == "find_path":
+        return header_under_another_name(context, lookup, found)
+    if lookup.command == "find_program":
+        return _program_under_another_name(context, lookup, found)
+    if is_present and "CONFIG" in lookup.arguments:
+        summary = f"{package.title} is installed, but without the CMake package that is asked for."
+        return replace(
+            found, summary=summary, fix=Fix(f"Install a CMake build of it. {ANY_PREFIX}")
+        )
+    if package.name == "composable-kernel" and (pinned := required_checkout(context).pinned_ck):
+        text = f"{found.fix.text} This source pins its commit {pinned}."
+        return replace(found, fix=replace(found.fix, text=text))
+    return found
+
+
+def _program_under_another_name(context: Context, lookup: Lookup, found: Finding) -> Finding:
+    """Without NAMES, as in `find_program(UNZIP lbunzip2 bunzip2)`, only the first is a name."""
+    others = (word for word in lookup.arguments[2:] if word in package_of(lookup).programs)
+    if not (path := next(filter(None, map(context.runner.which, others)), None)):
+        return found
+    defines = {lookup.variable: path}
+    summary = f"{path} is installed, but the source's lookup finds only {lookup.name}."
+    fix = Fix(f"Configure with {options(defines)}.", defines=defines)
+    return replace(found, summary=summary, fix=fix)
+
+
+def remarks(context: Context, transcript: Transcript, reported: Collection[str]) -> list[Finding]:
+    """Findings about lookups that do not stop configure."""
+    return [
+        found
+        for lookup in transcript.lookups
+        if package_of(lookup).title not in reported
+        for remark in (_wrong_directory, _left_out, _other_ck)
+        for found in remark(context, lookup, transcript)
+    ]
+
+
+def _wrong_directory(context: Context, lookup: Lookup, _: Transcript) -> Iterator[Finding]:
+    """CMake believes -DHALF_INCLUDE_DIR=..., and only the compiler finds that it is wrong."""
+    package, variable = package_of(lookup), lookup.variable
+    directory = context.request.defines.get(variable)
+    if lookup.command != "find_path" or not directory or not package.required_by:
+        return
+    if not context.runner.exists(posixpath.join(directory, lookup.name)):
+        yield finding(
+            "dependency.missing",
+            f"{variable} is {directory}, which holds no {lookup.name}.",
+            severity="warning",  # the compiler may still find it in a directory of its own
+            subject=package.title,
+            evidence=[required_checkout(context).evidence_at(str(lookup), lookup.stack)],
+            fix=Fix(f"Leave {variable} out, or name the directory that holds {lookup.name}."),
+        )
+
+
+def _left_out(context: Context, lookup: Lookup, transcript: Transcript) -> Iterator[Finding]:
+    """What the tree does without, saying so in a warning that is easily missed."""
+    package = package_of(lookup)
+    if lookup.found or not (package.lookups and package.install):
+        return
+    switches = Switches(required_checkout(context), {})
+    for warning in transcript.warnings:
+        if any(lookup.variable in each.words for each in switches.conditions(warning.stack)):
+            yield finding(
+                "dependency.missing",
+                f"{package.title} is not found, so the build leaves out what uses it.",
+                severity="info",
+                subject=package.title,
+                evidence=[required_checkout(context).evidence_at(warning.text, warning.stack)],
+                fix=Fix(f"Install {package.title} to have it.", install(context, *package.install)),
+            )
+
+
+def _other_ck(context: Context, lookup: Lookup, _: Transcript) -> Iterator[Finding]:
+    """MIOpen's lookup takes any CK, although MIOpen is written against one commit."""
+    if lookup.name != "composable_kernel" or not lookup.found:
+        return
+    pinned = required_checkout(context).pinned_ck or ""
+    header = lookup.path.rpartition("/cmake/")[0].rpartition("/lib")[0] + "/include/ck/version.h"
+    commit = re.search(r"CK_COMMIT_ID +([0-9a-f]{40})", context.runner.read_text(header) or "")
+    if commit and re.fullmatch(r"[0-9a-f]{7,40}", pinned) and not commit[1].startswith(pinned):
+        yield finding(
+            "dependency.version",
+            f"The installed CK is commit {commit[1][:12]}, and this source pins {pinned[:12]}.",
+            severity="info",
+            subject="composable_kernel",
+            evidence=[Evidence(commit[0], header)],
+            fix=Fix("If code that uses CK fails to compile, build the pinned commit."),
+        )

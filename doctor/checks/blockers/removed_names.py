@@ -1,0 +1,115 @@
+"""Sources that use a name which the installed version of a dependency does not have.
+
+Such a tree configures, and fails much later. Text search only picks the suspects: nothing is
+reported until the compiler has refused a real source with its real command.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from doctor.checkout import Checkout, cpp_search, required_checkout
+from doctor.checkout.files import LISTS
+from doctor.checkout.removed_names import RemovedName, users_of_removed_names
+from doctor.checks.releases import fitting_toolchain
+from doctor.cmake.solver import Blocker
+from doctor.cmake.transcript import Call, Stack
+from doctor.cmake.trial import run_confined
+from doctor.core.causes import finding
+from doctor.core.check import Context, once
+from doctor.core.model import Evidence, Fix
+from doctor.core.probe import probe
+from doctor.toolchain import required_toolchain
+
+_TRIES_IN_EACH_DIRECTORY = 2
+
+
+class _Compile(NamedTuple):
+    source: str
+    command: str
+    directory: Path
+    lists: Path
+    """The CMakeLists.txt of its target."""
+
+
+def blockers(
+    context: Context, build_dir: Path, real_path: Callable[[str], str]
+) -> Iterator[Blocker]:
+    tree = required_checkout(context)
+    for removed, users in _suspects(context).items():
+        by_directory: dict[str, list[_Compile]] = {}
+        for step in _compiles(tree, build_dir, real_path):
+            if step.source in users:
+                top_directory = step.lists.relative_to(tree.root).parts[0]
+                by_directory.setdefault(top_directory, []).append(step)
+        refusals = {name: _refusal(context, removed, each) for name, each in by_directory.items()}
+        broken = [step for name, each in by_directory.items() if refusals[name] for step in each]
+        if refusal := next(filter(None, refusals.values()), None):
+            sources = os.path.relpath(broken[0].source, tree.top)
+            sources += f" and {len(broken) - 1} more sources" if broken[1:] else ""
+            advice = fitting_toolchain(context) if removed.cause == "rocm.too-new" else ""
+            found = finding(
+                removed.cause,
+                f"The installed {removed.package} has no {removed.name}. Configure passes, "
+                f"and the build fails later, at {sources}.",
+                subject=removed.package,
+                evidence=[tree.evidence(refusal.text, real_path(refusal.file or ""), refusal.line)],
+                fix=Fix(removed.advice or advice),
+            )
+            yield Blocker(found, [_added_at(tree, step) for step in broken], widest_first=True)
+
+
+@once
+def _suspects(context: Context) -> dict[RemovedName, set[str]]:
+    """For each name that its header lacks here, the files that use it or include one that does."""
+    tree = required_checkout(context)
+    return {
+        removed: cpp_search.with_includers(tree.files.paths, files)
+        for removed, files in users_of_removed_names(tree).items()
+        if not _is_declared(context, removed)
+    }
+
+
+def _is_declared(context: Context, removed: RemovedName) -> bool:
+    tools = required_toolchain(context)
+    source = context.runner.scratch / f"removed-{removed.word}.cpp"
+    use = f"#ifndef {removed.word}\nusing ::{removed.name};\n#endif"
+    source.write_text(f"#include <{removed.header}>\n{use}\n")
+    includes = [f"-idirafter{prefix}/include" for prefix in tools.prefixes]
+    argv = [tools.cxx, *tools.flags, *includes, "-D__HIP_PLATFORM_AMD__", "-xc++", "-fsyntax-only"]
+    return probe(context, [*argv, "-w", source]).ok
+
+
+def _compiles(tree: Checkout, build: Path, real_path: Callable[[str], str]) -> Iterator[_Compile]:
+    for entry in json.loads((build / "compile_commands.json").read_bytes()):
+        target = re.search(r" -o \"?(?:(\S+)/)?CMakeFiles/", entry["command"])
+        directory = Path(entry["directory"])
+        # Ninja runs every compiler in the top directory, and make in that of the target.
+        own = target[1] if target and target[1] else os.path.relpath(directory, build)
+        lists = Path(os.path.normpath(tree.root / own / LISTS))
+        if lists.is_relative_to(tree.root):
+            yield _Compile(real_path(entry["file"]), entry["command"], directory, lists)
+
+
+def _refusal(context: Context, removed: RemovedName, steps: list[_Compile]) -> Evidence | None:
+    smallest = sorted(steps, key=lambda step: os.path.getsize(step.source))
+    for step in smallest[:_TRIES_IN_EACH_DIRECTORY]:
+        only_parse = ["-fsyntax-only", "-w", "-Wfatal-errors", "-fno-color-diagnostics"]
+        argv = [*shlex.split(step.command), *only_parse, "--cuda-host-only"]
+        said = run_confined(context, argv, {}, step.directory).stderr
+        if error := re.search(rf"(?m)^(.+?):(\d+):\d+: (.*error: .*\b{removed.word}\b.*)", said):
+            return Evidence(error[3], os.path.join(step.directory, error[1]), int(error[2]))
+    return None
+
+
+def _added_at(tree: Checkout, step: _Compile) -> Stack:
+    name = os.path.basename(step.source)
+    commands = tree.commands_in(str(step.lists))
+    lines = (c.line for c in commands if any(os.path.basename(w) == name for w in c.arguments))
+    return (Call(str(step.lists), next(lines, 0)),)

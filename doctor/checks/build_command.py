@@ -1,0 +1,46 @@
+"""The end of a report on a source: the command that builds it, and what was left unjudged."""
+
+import contextlib
+from dataclasses import replace
+
+from doctor.checks.blockers import PACKAGES, solution
+from doctor.checks.resources import budget
+from doctor.cmake.command import first_command, in_build_directory, with_fixes
+from doctor.core.causes import finding
+from doctor.core.check import Context, Skip
+from doctor.core.model import Configure, Fix, Report
+from doctor.toolchain import required_toolchain
+from envs.support.errors import ProductError
+
+
+def with_build_command(context: Context, report: Report) -> Report:
+    unjudged = (c for c in report.checks if c.id == PACKAGES and c.status in ("skipped", "crashed"))
+    if check := next(unjudged, None):
+        summary = f"The source was not configured, so its needs are unknown: {check.reason}."
+        fix = None if context.request.configure else Fix("Leave --no-configure out to learn them.")
+        warning = finding("configure.incomplete", summary, severity="warning", fix=fix)
+        faults = sum(found.severity != "info" for found in report.findings)
+        findings = (*report.findings[:faults], warning, *report.findings[faults:])
+        report = replace(report, findings=findings)
+    if context.request.only:
+        return report
+    try:
+        command = with_fixes(first_command(context), report.findings)
+    except (Skip, TimeoutError):
+        return report
+    if required_toolchain(context).hip is None:
+        return report  # the command would name the system's compiler, which cannot build HIP
+    command = replace(
+        command, verified=_has_configured(context, command), jobs=budget(context).jobs
+    )
+    directory = context.request.build_dir
+    if directory and all(found.id != "cmake.stale-cache" for found in report.errors):
+        command = in_build_directory(command, directory)
+    return replace(report, configure=command)
+
+
+def _has_configured(context: Context, command: Configure) -> bool:
+    with contextlib.suppress(Skip, TimeoutError, ProductError):
+        solved = solution(context)
+        return solved.is_proven and solved.trial.defines == command.defines
+    return False

@@ -1,0 +1,178 @@
+"""Configuring the user's tree for real, in a private copy, with record.cmake loaded."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from doctor.checkout import required_checkout
+from doctor.checkout.cmake_cache import CACHE, Entry, read_cache
+from doctor.checkout.private_copy import Original
+from doctor.checkout.syntax import literal
+from doctor.cmake.command import first_command
+from doctor.cmake.small_projects import find_cmake, generator, lookup_probe, without_linking
+from doctor.cmake.transcript import RECORDER, Transcript, read_transcript
+from doctor.core.check import PATIENCE, Context, Skip, once
+from doctor.core.probe import ask, place_source
+from envs.support.paths import remove_tree
+from envs.support.process import Completed
+
+_PROJECT_INCLUDE = "CMAKE_PROJECT_INCLUDE"
+# CMake's findings about the compiler. They are slow to get, and no option of the tree changes them.
+_COMPILER_FACTS = re.compile(
+    r"^(?://(?:Test|Have|Result of TRY_COMPILE)\b.*\n.+|CMAKE_PLATFORM_INFO_INITIALIZED:.+"
+    r"|CMAKE_\w+:FILEPATH=.+|CMAKE_(?:EXECUTABLE_FORMAT|UNAME):.+)\n",
+    re.MULTILINE,
+)
+_UNKNOWN_COMMAND = "Unknown CMake command"
+
+
+@dataclass(frozen=True)
+class Trial:
+    defines: Mapping[str, str]
+    variables: Mapping[str, str | None]
+    done: Completed
+    transcript: Transcript
+    cache: Mapping[str, Entry]
+    build_dir: Path
+    """The next trial reuses it."""
+    real_path: Callable[[str], str]
+    """Turns a path of the private copy into that of the checkout."""
+
+    @property
+    def reached_the_end(self) -> bool:
+        """Whether CMake got as far as generation, where it checks the links between targets."""
+        return "-- Configuring done" in self.done.stdout
+
+
+@once
+def first_trial(context: Context) -> Trial:
+    if not context.request.configure:
+        raise Skip("--no-configure was given")
+    command = first_command(context)
+    if not find_cmake(context) or not generator(context):
+        raise Skip("no CMake, or no Ninja or make")
+    return run_trial(context, command.defines, command.variables, stop_at_fatal=False)
+
+
+def run_trial(
+    context: Context,
+    defines: Mapping[str, str],
+    variables: Mapping[str, str | None],
+    *,
+    stop_at_fatal: bool,
+) -> Trial:
+    """With `stop_at_fatal`, options that the tree refuses cost a second, not a whole configure."""
+    request, tree = context.request, required_checkout(context)
+    settings = {
+        _PROJECT_INCLUDE: str(_recorder(context)),
+        "ROCM_DOCTOR_PROJECT_INCLUDE": defines.get(_PROJECT_INCLUDE, ""),
+        "ROCM_DOCTOR_STOP_AT_FATAL": str(stop_at_fatal),
+        "ROCM_DOCTOR_MAY_DOWNLOAD": str(request.network),
+        # Watching an option reads it, and CMake would then no longer list it as unused.
+        "ROCM_DOCTOR_WATCHED": ";".join(filter(tree.has, request.typed_options)),
+    }
+    done = configure(context, {**defines, **settings}, variables)
+    if "is not able to compile a simple test program" in done.stderr:
+        # Without a C++ library nothing links, but the lookups can still be tried.
+        settings |= without_linking(context)
+        done = replace(configure(context, {**defines, **settings}, variables), returncode=1)
+    if _UNKNOWN_COMMAND in done.stderr and "found=\n" in done.stderr:
+        # A missing package takes its commands with it, as rocm-cmake does rocm_install().
+        scripts = "\n".join(tree.files.scripts.values()).lower()
+        own = set(re.findall(r"(?:function|macro)\s*\(\s*(\w+)", scripts))
+        called = set(re.findall(r"(?m)^[ \t]*(\w+)[ \t]*\(", scripts))
+        settings["ROCM_DOCTOR_EMPTY_COMMANDS"] = ";".join(sorted(called - own))
+        again = configure(context, {**defines, **settings}, variables)
+        errors = re.search(rf"CMake Error.*\n +{_UNKNOWN_COMMAND}.*\n(?:.+\n)*", done.stderr)
+        done = Completed(1, again.stdout, f"{again.stderr}\n{errors[0] if errors else ''}")
+    build, real_path = _build_dir(context), partial(_real_path, context)
+    transcript = read_transcript(done.stderr, real_path)
+    return Trial(defines, variables, done, transcript, read_cache(build), build, real_path)
+
+
+def configure(
+    context: Context, defines: Mapping[str, str], variables: Mapping[str, str | None]
+) -> Completed:
+    """Configure as in a new build directory, but keep what is known about the compiler."""
+    tree, command, build = required_checkout(context), first_command(context), _build_dir(context)
+    compilers = {name: value for name, value in defines.items() if name.endswith("_COMPILER")}
+    if not compilers.items() <= command.defines.items():
+        remove_tree(build)
+    if (cache := build / CACHE).exists():
+        kept = _COMPILER_FACTS.findall(cache.read_text(errors="surrogateescape"))
+        cache.write_text("".join(kept), errors="surrogateescape")
+    every = {**tree.defines, **defines, "CMAKE_EXPORT_COMPILE_COMMANDS": "ON"}
+    source = _private_copy(context) / tree.root.relative_to(tree.top)
+    argv = [command.cmake, "-S", str(source), "-B", str(build), "-G", command.generator]
+    argv += [f"-D{name}={value}" for name, value in every.items()]
+    return run_confined(context, argv, variables, build.parent)
+
+
+def run_confined(
+    context: Context, argv: Sequence[str], variables: Mapping[str, str | None], cwd: Path
+) -> Completed:
+    settings = {"TMPDIR": str(context.runner.scratch), "LC_ALL": "C", "CCACHE_DISABLE": "1"}
+    settings |= {"PYTHONDONTWRITEBYTECODE": "1", "GIT_TERMINAL_PROMPT": "0"}
+    settings |= {} if context.request.network else {"GIT_ALLOW_PROTOCOL": "file"}
+    seconds = context.request.deadline * PATIENCE
+    done = context.runner.run(
+        [*_confinement(context), *argv],
+        variables={**context.request.variables, **variables, **settings},
+        cwd=cwd,
+        timeout=seconds,
+    )
+    if done.timed_out:
+        raise TimeoutError(f"{argv[0]} did not finish within {seconds:g} s (see --deadline)")
+    return done
+
+
+def _real_path(context: Context, path: str) -> str:
+    tree = required_checkout(context)
+    path = path.replace(str(_private_copy(context)), str(tree.top), 1)
+    return os.path.normpath(tree.root / path)
+
+
+def look_up(context: Context, name: str, lookups: Sequence[str]) -> Transcript:
+    """Run some lookups, such as `find_package(BZip2)`, in a small project of their own."""
+    recorder = literal(str(_recorder(context)))
+    lines = (f"include({recorder})", "list(APPEND CMAKE_PREFIX_PATH /opt/rocm)", *lookups)
+    return read_transcript(lookup_probe(context, name, "\n".join(lines)).stderr)
+
+
+@once
+def _recorder(context: Context) -> Path:
+    return place_source(context, RECORDER)
+
+
+def _build_dir(context: Context) -> Path:
+    return _private_copy(context).with_name("build")
+
+
+@once
+def _private_copy(context: Context) -> Path:
+    tree = required_checkout(context)
+    copy = Path(tempfile.mkdtemp(prefix="trial-", dir=context.runner.scratch), "source")
+    try:
+        Original(tree.top, [tree.root], without=[context.runner.scratch]).copy_to(copy)
+    except OSError as error:
+        raise Skip(f"it could not be copied to {copy.parent}: {error.strerror}") from None
+    return copy
+
+
+@once
+def _confinement(context: Context) -> Sequence[str]:
+    """A command prefix that takes the network away on the host. Environments do that already."""
+    if not context.runner.is_host:
+        return ()
+    top, offline = str(required_checkout(context).top), not context.request.network
+    scratch = str(context.runner.scratch)
+    bwrap = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", top, top, "--bind", scratch, scratch]
+    unshare = ["unshare", "--user", "--map-current-user", "--net"]
+    ways = [[*bwrap, "--unshare-net"], unshare] if offline else [bwrap]
+    return next((way for way in ways if ask(context, [*way, "true"]).ok), ())

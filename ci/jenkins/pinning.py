@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ci.matrix.values import Source
-from ci.source import git
 from ci.source.history import Repository
+from envs.runners import git
 from envs.support.datafile import read_json
 from envs.support.errors import InfrastructureError
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ci.cache import store
-from ci.source import git
+from envs.runners import git
 from envs.support import locks
 from envs.support.errors import InfrastructureError, UsageError
 from envs.support.process import Completed

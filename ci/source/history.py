@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from ci.cache import store
-from ci.source import git
+from envs.runners import git
 from envs.support.errors import InfrastructureError, UsageError
 from envs.support.process import Completed
 

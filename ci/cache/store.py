@@ -1,4 +1,4 @@
-"""What one run leaves in the cache for the next. Anything unreadable counts as absent."""
+"""Small JSON files in the cache. One that is damaged or from another release counts as absent."""
 
 import hashlib
 import json

@@ -14,7 +14,7 @@ _ORIGIN = "origin"
 
 @dataclass(frozen=True)
 class Workspace:
-    """A link to the checkout marks the folder as ours. Whoever uses it holds the lock."""
+    """A folder with a link to its checkout. Only a folder with that link is ever removed."""
 
     path: Path
 
@@ -35,7 +35,7 @@ class Workspace:
         with locks.Lock(self.lock) as lock:
             if not lock.try_acquire():
                 return False
-            # The mark goes last, so that a removal which is cut short can be finished.
+            # The link is removed last, so that an interrupted removal can be finished later.
             for entry in sorted(self.path.glob("*"), key=lambda entry: entry.name == _ORIGIN):
                 erase(entry)
             erase(self.path)
@@ -48,7 +48,7 @@ def workspaces(area: str, pattern: str = "*") -> list[Workspace]:
 
 
 def unwanted_workspaces(*, every: bool) -> list[Workspace]:
-    """Those whose checkout is gone, or is a base that goes with them."""
+    """The folders of checkouts that no longer exist, including the builds of their bases."""
     bases = [base for base in workspaces("bases") if every or not base.origin.exists()]
 
     def is_orphan(build: Workspace) -> bool:

@@ -13,7 +13,6 @@ from envs.catalog.definition import Environment, project_extras, require_support
 from envs.runners.container_engines import ENGINES
 from envs.support.configfile import CONFIG_FILE
 from envs.support.errors import UsageError
-from envs.support.process import termination_as_interrupt
 from envs.support.redaction import safe
 
 SCHEMA = 1
@@ -88,8 +87,7 @@ def _folder(typed: str) -> Path:
 
 
 def run(args: argparse.Namespace) -> int:
-    with termination_as_interrupt():
-        return int(args.act(args))
+    return int(args.act(args))
 
 
 def _list(args: argparse.Namespace) -> int:

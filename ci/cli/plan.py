@@ -5,7 +5,7 @@ import json
 import sys
 
 from ci.cli import options
-from ci.matrix.export import plan_to_json
+from ci.matrix.export import github_matrix, plan_to_json
 from ci.run.shard_costs import with_shards
 from envs.support.redaction import printable, safe
 
@@ -34,9 +34,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     options.report_dropped(plan)
     if args.format == "github":
-        from ci.matrix.github import matrix_json
-
-        print(matrix_json(plan.cells, settings))
+        print(github_matrix(plan.cells, settings))
     else:
         print("".join(f"{printable(cell.id)}\n" for cell in plan.cells), end="")
     return 0

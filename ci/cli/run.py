@@ -58,7 +58,7 @@ def _after_last_run(request: RunRequest, results: Path) -> RunRequest:
 def _flags_of(cells: Sequence[CellResult]) -> Sequence[str]:
     if stored := [cell.request for cell in cells if cell.request]:
         return stored[-1]
-    # Older results hold only each cell's command, which for our own projects has no source.
+    # Older results hold only each cell's command, and that of a bundled project lacks --source.
     commands = sorted((cell.reproduce for cell in cells), key=lambda text: "--source" in text)
     try:
         return shlex.split(commands[-1])[2:] if commands else []

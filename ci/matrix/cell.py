@@ -37,7 +37,7 @@ class Cell:
 
     @cached_property
     def slug(self) -> str:
-        """The id in a form that is as unique, and safe as the name of a file, job or stash."""
+        """A unique form of the id that is safe as the name of a file, a job or a Jenkins stash."""
         plain = re.sub(r"[^A-Za-z0-9./-]", "-", self.id)
         if plain != self.id or len(plain) > 120:
             plain = f"{plain[:120]}-{hashlib.sha256(self.id.encode()).hexdigest()[:6]}"

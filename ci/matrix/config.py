@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 AXES = ("projects", "envs", "gpu_targets", "variants", "rocm_versions")
 _RUN_KEYS = ("source", "ref", *FILE_OPTIONS)
+# writes_source has no effect any more, but files of version 1 may have it.
 _PROJECT_KEYS = (*AXES[1:], "source", "ref", "defines", "smoke", "host_only", "writes_source")
 
 Rule = Mapping[str, tuple[str, ...]]
@@ -50,7 +51,6 @@ class ProjectConfig:
     defines: Mapping[str, str] = field(default_factory=dict)
     smoke: tuple[str, ...] = ()
     host_only: bool = False
-    writes_source: bool = False
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ def _refuse_misplaced(top: Table) -> None:
 
 
 def _at(table: Table, key: str, read: Callable[..., T], *arguments: object) -> T:
-    """Let a mistake name the file and the key."""
+    """Call `read`, and add the file's name and the key to its error."""
     try:
         return read(*arguments)
     except UsageError as error:
@@ -207,6 +207,5 @@ def _projects(tables: Table, names: Config, folder: Path) -> dict[str, ProjectCo
             _defines(table),
             table.strings("smoke"),
             table.get("host_only", bool, False),
-            table.get("writes_source", bool, False),
         )
     return projects

@@ -1,4 +1,4 @@
-"""The cells of a run: the axes crossed, without those that are excluded or cannot be built."""
+"""The cells of a run: each combination of the axes that is wanted and can be built."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class Plan:
 
 
 def make_plan(flags: Axes, settings: Settings) -> Plan:
-    """Cross the axes. Each comes from the flags, or else from rocm-ci.toml or the recipe."""
+    """Each axis comes from the flags, or else from rocm-ci.toml or the recipe."""
     config = settings.config
     projects = flags.projects or config.axes.projects or _projects_in(settings)
     crossed = (cell for project in projects for cell in _cross(project, flags, config))

@@ -79,7 +79,7 @@ def duration(text: str) -> float:
 
 
 def path(text: str, folder: Path) -> Path:
-    """Links stay as they are, since one that an untrusted change made must not be followed."""
+    """Symbolic links are not resolved yet, since an untrusted change may have made them."""
     if "\0" in text:
         raise UsageError(f"{text!r} is not a path")
     return folder / os.path.expanduser(text.strip())
@@ -102,11 +102,11 @@ class Source:
 
     @property
     def folder(self) -> Path | None:
-        """Where it can be read now."""
+        """The local folder that holds the code. None if it has yet to be cloned."""
         return self.location if isinstance(self.location, Path) and not self.ref else self.clone
 
     def over(self, other: Source) -> Source:
-        """A ref that was meant for another location is not inherited."""
+        """With defaults from `other`. Its ref is taken only together with its location."""
         return self if self.location else Source(other.location, self.ref or other.ref)
 
 

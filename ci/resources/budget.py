@@ -23,7 +23,7 @@ class Budget:
     """Admits each step when a core and its own memory are free, the longest step first.
 
     A step that fits may overtake a longer one that does not, if it leaves room for that one. So a
-    hungry step waits only for those that were running when its turn came.
+    step that needs much memory waits only for the steps that were running when its turn came.
     """
 
     def __init__(self, cores: int, memory: int) -> None:

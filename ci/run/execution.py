@@ -88,7 +88,7 @@ def _with_changes(settings: Settings, cells: Sequence[Cell], held: ExitStack) ->
 
 
 def _check_sources(cells: Sequence[Cell], settings: Settings) -> None:
-    """Refuse a wrong folder while the last run's results are still whole."""
+    """Refuse a wrong folder before the last run's results are overwritten."""
     with Sources(settings, say) as sources:
         for cell in {cell.project: cell for cell in cells}.values():
             sources.check(cell.project)

@@ -12,11 +12,11 @@ from ci.matrix.cell import parse_cell
 from ci.matrix.config import AXES, Axes, Config, load_config
 from ci.matrix.plan import Plan, make_plan, plan_of
 from ci.matrix.run_options import DEFAULT_OUT, FOLDER, OPTIONS
-from ci.matrix.secret_values import mask_secrets_of
 from ci.matrix.settings import Settings
 from ci.matrix.values import Source
 from ci.run import trust
 from envs.support.errors import UsageError
+from envs.support.redaction import note_secrets
 
 AXIS_FLAGS = dict(
     zip(AXES, ("--project", "--env", "--gpu-targets", "--variant", "--rocm-version"), strict=True)
@@ -57,7 +57,8 @@ class RunRequest:
         _require_folders(source.location, *settings.mounts)
         if ref is not None and not trusted:
             settings = trust.distrusting(settings, base)
-        mask_secrets_of(settings)
+        # For an untrusted change, `raw` is the base's file. Its own could blank out errors.
+        note_secrets([source.location, settings.defines, settings.config.raw, _url_variables()])
         return _with_real_paths(settings)
 
     def _options_over(self, config: Config) -> dict[str, Any]:
@@ -78,6 +79,11 @@ class RunRequest:
         if self.cell_ids:
             return plan_of((parse_cell(name, settings.config) for name in self.cell_ids), settings)
         return make_plan(self.axes(settings.config), settings)
+
+
+def _url_variables() -> dict[str, str]:
+    """The variables that builds are given and that can hold a URL with a password."""
+    return {n: v for n, v in os.environ.items() if "CCACHE_" in n or n.lower().endswith("_proxy")}
 
 
 def _require_folders(*locations: Path | str | None) -> None:

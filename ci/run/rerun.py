@@ -40,6 +40,6 @@ def _is_outdated(result: CellResult, settings: Settings, sources: Sources) -> bo
 
 
 def _carried(result: CellResult, is_outdated: bool) -> CellResult:
-    """A pass of other code is no pass of this code, so it counts as a cell that has not run."""
+    """A cell that passed on an earlier state of the source counts as not having run."""
     carried = replace(result, carried_over=True)
     return replace(carried, status="interrupted", reason=_OUTDATED) if is_outdated else carried

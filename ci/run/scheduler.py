@@ -20,9 +20,9 @@ from ci.source.trees import Sources
 from envs.queries.capacity import available_cores, available_memory
 from envs.runners.host import HostRunner
 from envs.support.errors import InfrastructureError
-from envs.support.process import ignoring_interrupts, orphan_guard, termination_as_interrupt
+from envs.support.process import ignoring_interrupts, orphan_guard
 
-# More would only spread the cores thinner and hold back the first result.
+# With more cells at once, each gets fewer cores, and the first result comes later.
 _MOST_AT_ONCE = 8
 _STOP_SECONDS = 4.0
 
@@ -35,17 +35,12 @@ def run_cells(
     `results.json` holds the state of these cells, after those of `kept`, at every moment.
     """
     (settings.out / "logs").mkdir(parents=True, exist_ok=True)
-    with (
-        termination_as_interrupt(),
-        orphan_guard(),
-        open_view() as view,
-        Sources(settings, view.say) as sources,
-    ):
+    with orphan_guard(), open_view() as view, Sources(settings, view.say) as sources:
         return _Run(cells, settings, kept, sources, view).run()
 
 
 def withdraw_reports(out: Path) -> None:
-    """After a kill, an earlier run's green report must not be left to speak for this one."""
+    """If this run is killed, an earlier run's green reports must not be mistaken for its own."""
     for name in ("junit.xml", "summary.md", "report.html"):
         (out / name).unlink(missing_ok=True)
 
@@ -99,7 +94,7 @@ class _Run:
         return list(self._results.values())
 
     def _find_sources(self) -> None:
-        """A wrong folder or ref is bad usage, and is said before any cell starts."""
+        """A wrong folder or ref is bad usage, so it is reported before any cell starts."""
         for job in {(job.cell.project, job.cell.variant): job for job in self._jobs}.values():
             with contextlib.suppress(InfrastructureError):  # each cell reports and retries it
                 self._sources.trees(job.cell)
@@ -111,7 +106,7 @@ class _Run:
             except Exception as error:  # the main thread raises it
                 self._crash = error
             self._running.discard(job)
-            # On a full disk the file keeps its earlier state, and the last write complains.
+            # On a full disk the file keeps its earlier state, and the final write reports it.
             with contextlib.suppress(OSError):
                 self._save()
 
@@ -140,7 +135,7 @@ class _Run:
         with self._taking:
             self._queue.clear()
         deadline = time.monotonic() + _STOP_SECONDS
-        # Together, since each may have to wait out a process that ignores SIGTERM.
+        # In parallel, since each may have to wait for a process that ignores SIGTERM.
         for job in list(self._running):
             self._start(job.cancel)
         for idle in self._idle:

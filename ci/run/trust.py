@@ -1,7 +1,7 @@
 """Which rocm-ci.toml decides when a change is checked against a base. See docs/security.md.
 
 The base's file decides everything but the keys that are listed here. So a key that is added to the
-format later is safe without a thought.
+format later cannot be set by a change.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from envs.support.table import Table
 
 # With [defines], these are what a change may set for its own build. Its CMakeLists.txt could do
 # the same.
-_PROJECT_KEYS = ("defines", "writes_source")
+_PROJECT_KEYS = ("defines",)
 _VARIANT_KEYS = ("defines", "options")
 _MOST_NAMED_KEYS = 20
 # The planner reads these to tell which projects a checkout holds, and which GPUs they support.
@@ -108,6 +108,8 @@ def _both(base: BaseFiles, path: Path, *, trusted: bool) -> Settings:
 
 
 def _with_options_of(giver: Config, config: Config) -> Config:
+    """`config`, with the CMake options of `giver`."""
+
     def take(own: Any, other: Any, keys: tuple[str, ...]) -> Any:
         return replace(own, **{key: getattr(other, key) for key in keys})
 

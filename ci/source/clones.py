@@ -28,7 +28,7 @@ class Clone:
 
     def __init__(self, url: str, ref: str | None, folders: Sequence[str]) -> None:
         if ref and re.search(r"^[-+^]|[\s:*?\[\\]", ref):
-            raise UsageError(f"{url} has no branch, tag or commit {ref!r}: no ref is spelt so")
+            raise UsageError(f"{url} has no branch, tag or commit {ref!r}: it is not a valid name")
         self.url, self.ref, self.folders = url, ref or "HEAD", folders
         name = re.sub(r"[^\w-]", "", url.rstrip("/").rpartition("/")[2].removesuffix(".git"))[:40]
         without_login = re.sub(r"://[^/@]*@", "://", url)
@@ -56,8 +56,8 @@ class Clone:
             shutil.rmtree(self.path, ignore_errors=True)
             self.path.mkdir()
             self._require("init", "--quiet")
-        for left_by_a_kill in self.path.glob(".git/*.lock"):
-            left_by_a_kill.unlink()
+        for stale_lock in self.path.glob(".git/*.lock"):  # left by a run that was killed
+            stale_lock.unlink()
         self._set_url()
         done = self._git("fetch", "--depth=1", "--filter=blob:none", "--", "origin", self.ref)
         if done.ok:
@@ -74,7 +74,7 @@ class Clone:
         raise kind(f"cannot fetch {self.url}: {git.complaint(done)}")
 
     def _set_url(self) -> None:
-        """Cells can read the clone. The URL may hold a password, so it is kept beside it."""
+        """Cells can read the clone. The URL may hold a password, so it is stored outside."""
         private = Path(f"{self.path}.remote")
         private.touch(0o600)
         self._require("config", f"--file={private}", "remote.origin.url", self.url)

@@ -34,6 +34,7 @@ class Repository:
         return git.run(self.top, *words, timeout=_FETCH_SECONDS, **variables)
 
     def ask(self, *words: str) -> str | None:
+        """git's answer, or None if it fails. `read` raises instead."""
         done = self.run(*words)
         return done.stdout.removesuffix("\n") if done.ok else None
 
@@ -50,9 +51,6 @@ class Repository:
         tidy = ("--quiet", "--no-tags", "--no-recurse-submodules")
         return self.run("-c", "gc.auto=0", "fetch", *tidy, *words)
 
-    def tracks(self, path: Path) -> bool:
-        return bool(self.ask("--literal-pathspecs", "ls-files", "--", str(path)))
-
     @property
     def is_shallow(self) -> bool:
         return self.ask("rev-parse", "--is-shallow-repository") == "true"
@@ -60,7 +58,7 @@ class Repository:
 
 @dataclass(frozen=True)
 class _Target:
-    """The base as a remote knows it."""
+    """The base's remote, and its name there."""
 
     remote: str
     name: str
@@ -128,14 +126,14 @@ def _target(repository: Repository, ref: str) -> _Target | None:
 
 
 def _fetch_tip(repository: Repository, ref: str, target: _Target | None) -> str:
-    """Fetch anew on every run: a tip left by an earlier one would blame others' commits on us."""
+    """Fetched on every run. With an old tip, other people's commits would count as the change."""
     if target is None:
         raise NoSuchBase(f"--base {ref!r} is no branch, tag or commit of {repository.top}")
     if "~" in ref or "^" in ref:
         return _reach_ancestor(repository, ref, target)
-    # A depth beyond the history at hand, since a smaller one could cut that history short.
-    at_hand = int(repository.ask("rev-list", "--count", "HEAD") or 0)
-    depth = [f"--depth={at_hand + _FIRST_DEPTH}"] if repository.is_shallow else []
+    # A smaller depth than the clone already has would shorten its history.
+    present = int(repository.ask("rev-list", "--count", "HEAD") or 0)
+    depth = [f"--depth={present + _FIRST_DEPTH}"] if repository.is_shallow else []
     done = repository.fetch(*depth, "--refmap=", target.remote, f"+{target.name}:{target.kept_as}")
     if done.ok and (tip := repository.commit(target.kept_as)):
         return tip
@@ -155,10 +153,10 @@ def _reach_ancestor(repository: Repository, ref: str, target: _Target) -> str:
 
 
 def _deepen(repository: Repository, target: _Target, tip: str, option: str) -> None:
-    """Ask for the commits at which the history ends, since HEAD may be a merge made only here."""
+    """Fetch from the clone's oldest commits. The remote may not know HEAD, if CI merged it here."""
     roots = repository.read("rev-list", "--max-parents=0", "HEAD", tip).split()
     done = repository.fetch(option, target.remote, *roots)
-    if not done.ok:  # an old server gives out only what a ref names
+    if not done.ok:  # an old server accepts only the names of refs, not commit ids
         done = repository.fetch(option, target.remote)
     if not done.ok:
         raise InfrastructureError(f"cannot deepen {repository.top}: {git.complaint(done)}")

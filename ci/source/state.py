@@ -39,7 +39,7 @@ def _files(path: Path, ignored: list[Path]) -> Iterator[Path]:
 
 
 def _times(file: Path) -> tuple[int, int] | None:
-    """No program can set the second back, as `touch` and `tar` do with the first."""
+    """`touch` and `tar` can set the mtime back, but no program can do that to the ctime."""
     try:
         status = file.lstat()
     except OSError:

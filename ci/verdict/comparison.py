@@ -11,7 +11,7 @@ from ci.verdict.outcome import cause_of, is_acceptable, label, was_cut_short
 _NAMED_FILES = 3
 _MOST_FAILURES = 200
 # From this many errors on, clang gives up on a source, and the log reader soon after.
-_FLOOD = 19
+_ERROR_LIMIT = 19
 
 
 def judged(head: CellResult, base: CellResult | None) -> CellResult:
@@ -61,14 +61,14 @@ def _rank(cell: CellResult) -> int | None:
 
 
 def _got_past(cell: CellResult, failed: CellResult) -> bool:
-    """Did `cell` run the stage at which `failed` stopped? Only then does its silence count."""
+    """Whether `cell` ran the stage at which `failed` stopped, and so could have had its errors."""
     reached, needed = _rank(cell), _rank(failed)
     if cell.status == "passed" and cell.depth == failed.depth:
         return True
     if reached is None or needed is None:
         return cell.status != "skipped"
     if cell.depth == "smoke" and failed.depth != "smoke" and failed.stage == "build":
-        return False  # a sample of the sources
+        return False  # it compiled only a sample of the sources
     return reached > needed or (reached == needed and cell.status != "skipped")
 
 
@@ -78,19 +78,19 @@ def _on_failures(head: CellResult, base: CellResult) -> Iterator[Judgement]:
     otherwise: Verdict = "new" if _got_past(base, head) and _lists_every_error(base) else "unknown"
     for index, failure in enumerate(now):
         # A second copy of an old error, on another line, is a new error.
-        is_old = _sites(failure, now[: index + 1]) <= _sites(failure, before)
+        is_old = _occurrences(failure, now[: index + 1]) <= _occurrences(failure, before)
         yield Judgement(failure.label, "pre-existing" if is_old else otherwise)
     # Within one stage, a new error may have stopped the build short of the old one.
     if _got_past(head, base) and not (head.is_red and head.stage == base.stage):
-        yield from (Judgement(old.label, "fixed") for old in before if not _sites(old, now))
+        yield from (Judgement(old.label, "fixed") for old in before if not _occurrences(old, now))
 
 
-def _sites(failure: Failure, among: Sequence[Failure]) -> int:
-    return len({(other.place, other.line) for other in among if other.is_like(failure)})
+def _occurrences(failure: Failure, among: Sequence[Failure]) -> int:
+    return len({(other.file, other.line) for other in among if other.is_like(failure)})
 
 
 def _lists_every_error(cell: CellResult) -> bool:
-    return len(cell.errors) < _FLOOD
+    return len(cell.errors) < _ERROR_LIMIT
 
 
 def _on_tests(head: CellResult, base: CellResult) -> Iterator[Judgement]:

@@ -35,8 +35,8 @@ class Failure:
     label: str
     cause: str
     subject: str
-    place: str = ""
-    """Relative to the source, or absolute where the results do not say where that was."""
+    file: str = ""
+    """Relative to the source tree. Absolute if the results do not give that tree's path."""
     message: str = ""
     """Empty for a fault that is the same wherever it shows."""
     line: str = ""
@@ -48,11 +48,11 @@ class Failure:
         if not self.message or not other.message:
             return True
         same_words = _is_same_message(self.message, other.message)
-        return same_words and _is_same_place(self.place, other.place)
+        return same_words and _is_same_file(self.file, other.file)
 
 
 def failures_of(cell: CellResult) -> list[Failure]:
-    """Its errors, less those that only repeat that a test failed: tests are compared by name."""
+    """Its errors, except those that only say that a test failed. Tests are compared by name."""
     tests_failed = any(test.status == "failed" for test in cell.tests)
     repeats = ("code.error", "unknown") if tests_failed else ()
     errors = (error for error in cell.errors if error.id not in repeats)
@@ -63,21 +63,21 @@ def _failures(finding: Finding, cell: CellResult) -> list[Failure]:
     fault = Failure(label(finding), finding.id, _normalise(finding.subject, cell))
     quoted = [item.text[:_LONGEST_MESSAGE] for item in finding.evidence] or [finding.summary]
     if finding.blame in ("code", "unknown"):
-        # CMake gives the place on one line and the message on the next.
+        # CMake gives the file on one line and the message on the next.
         text = " ".join(quoted[:2]) if quoted[0].startswith("CMake Error") else quoted[0]
         return [_at(fault, _whole_path(finding.place, text), text, cell)]
-    # Any other fault is one finding for all the sources that meet it. Where it quotes them all,
-    # one more of them is a new error. Otherwise the fault is compared as a whole.
-    sites = [text for text in quoted if DIAGNOSTIC.match(text) and "error: " in text]
-    if not sites or len(quoted) >= _MOST_QUOTED or cell.stage != "build":
+    # A fault of the environment, such as a missing header, is one finding for all sources. If it
+    # quotes every source, each is compared, so a change that adds one more has a new error.
+    errors = [text for text in quoted if DIAGNOSTIC.match(text) and "error: " in text]
+    if not errors or len(quoted) >= _MOST_QUOTED or cell.stage != "build":
         return [fault]
-    return [_at(fault, text.partition(":")[0], text, cell) for text in sites]
+    return [_at(fault, text.partition(":")[0], text, cell) for text in errors]
 
 
-def _at(fault: Failure, place: str, text: str, cell: CellResult) -> Failure:
+def _at(fault: Failure, file: str, text: str, cell: CellResult) -> Failure:
     position = re.search(r"\w:(\d+)", text)
     line = position[1] if position else ""
-    return replace(fault, place=_place(place, cell), message=_normalise(text, cell), line=line)
+    return replace(fault, file=_relative(file, cell), message=_normalise(text, cell), line=line)
 
 
 def _normalise(text: str, cell: CellResult) -> str:
@@ -96,14 +96,14 @@ def _is_same_message(one: str, other: str) -> bool:
     return one == other or (bool(start) and long.startswith(start))
 
 
-def _whole_path(place: str, message: str) -> str:
-    """A finding's place may be cut at a space or at a length. The message starts with all of it."""
+def _whole_path(file: str, message: str) -> str:
+    """A finding may hold only a part of a long path, or of one with spaces. The message has all."""
     leading = message.removeprefix("CMake Error at ").partition(":")[0]
-    return leading if place and place in leading else place
+    return leading if file and file in leading else file
 
 
-def _place(place: str, cell: CellResult) -> str:
-    path = _POSITION.sub("", place[:_LONGEST_MESSAGE])
+def _relative(file: str, cell: CellResult) -> str:
+    path = _POSITION.sub("", file[:_LONGEST_MESSAGE])
     if path.startswith("../") and cell.build_dir:  # as a compiler cache spells sources
         path = posixpath.join(cell.build_dir, path)
     path = posixpath.normpath(path) if path else ""
@@ -113,7 +113,7 @@ def _place(place: str, cell: CellResult) -> str:
     return path
 
 
-def _is_same_place(one: str, other: str) -> bool:
+def _is_same_file(one: str, other: str) -> bool:
     if one.startswith(("/", "../")) or other.startswith(("/", "../")):
         return posixpath.basename(one) == posixpath.basename(other)
     return one == other

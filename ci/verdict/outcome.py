@@ -61,7 +61,7 @@ def worst_first(cells: Sequence[CellResult]) -> list[CellResult]:
 
 
 def label(failure: Finding | TestResult) -> str:
-    """A failure in one line. For a compile error, the compiler's own words say most."""
+    """A failure in one line. A compile error is given in the compiler's own words."""
     if isinstance(failure, TestResult):
         return f"test {failure.name}"
     quoted = failure.evidence[0].text[:_LONGEST_LABEL] if failure.evidence else ""

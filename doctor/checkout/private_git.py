@@ -6,17 +6,14 @@ rewrites the index, and some projects install hooks while they configure.
 
 from __future__ import annotations
 
-import os
 import shutil
 import tempfile
 from pathlib import Path
 
-from envs.runners.base import with_variables
+from envs.runners import git
+from envs.runners.host_programs import find_program
 from envs.support.paths import erase
-from envs.support.process import Children, Launch
 
-# A git hook that runs us has these set, for a repository that may be another.
-_SET_IN_HOOKS = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"))
 # Records the edits, and then has git trust the index. Otherwise `git describe --dirty` would read
 # every file of the copy, and each would count as an input of the configure step.
 _FREEZE_INDEX = (
@@ -81,7 +78,5 @@ def _paths(checkout: Path, *names: str) -> list[Path]:
 
 def _git(checkout: Path, *words: str, **variables: str) -> str:
     """Empty if git is missing or fails."""
-    environ = with_variables(os.environ, {**_SET_IN_HOOKS, "GIT_OPTIONAL_LOCKS": "0", **variables})
-    argv = ["git", "-C", str(checkout), "-c", "core.fsmonitor=false", *words]
-    done = Children().run(Launch(argv, environ))
-    return done.stdout if done.ok else ""
+    done = git.run(checkout, *words, timeout=None, **variables) if find_program("git") else None
+    return done.stdout if done and done.ok else ""

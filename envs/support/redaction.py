@@ -79,7 +79,20 @@ def _secret_values() -> tuple[str, ...]:
     )
 
 
-def note_secrets(name: str, value: str) -> None:
+def note_secrets(value: object, name: str = "") -> None:
+    """Find the secrets in a text, or in lists and tables of texts."""
+    if isinstance(value, list):
+        for item in value:
+            note_secrets(item, name)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key.lower() != "secrets":  # an environment's table of file and variable names
+                note_secrets(item, key)
+    elif isinstance(value, str | int):
+        _note_text(name, str(value))
+
+
+def _note_text(name: str, value: str) -> None:
     """From now on, mask `value` if `name` marks it as a secret, and the login of any URL in it."""
     logins = re.findall(r"(?<!ssh)://(?!git@)(?:[^/\s:@]*:(?!\d{1,5}/)(\S+)|([^/\s:@]+))@", value)
     found = [form for login in logins for text in login for form in (text, unquote(text))]

@@ -88,10 +88,10 @@ class Adapter:
         """Whether the configured build uses a name that a dependency does not have."""
         if self._is_recalled or self.has_examined or not self._suspects:
             return False
-        from doctor.checks.blockers import removed_names
+        from doctor.checks.blockers import undeclared
 
         with self._job.share():
-            found = removed_names.blockers(self._context({}), self._folder.build, self._folder.real)
+            found = undeclared.blockers(self._context({}), self._folder.build, self._folder.real)
             return any(found)
 
     def examine(self) -> Adaptation:

@@ -14,7 +14,7 @@ from ci.matrix.run_options import RunOptions
 from ci.source.trees import Tree
 from doctor.core.causes import finding
 from envs.build.opening import environment_key, open_environment
-from envs.build.progress import PackageCount
+from envs.build.package_progress import PackageCount
 from envs.catalog.definition import project_extras
 from envs.runners.base import Mount, Runner
 from envs.support.errors import ProductError

@@ -14,8 +14,8 @@ from doctor.core.check import Check, Context, Outcome, Skip, once
 from doctor.core.model import Fix, Severity
 from doctor.core.probe import error_line, place_source, probe
 from doctor.fixes.advice import install, options
+from doctor.fixes.newer_gcc import has_selector, install_newer, library_in_use, select_installed
 from doctor.toolchain import Toolchain, required_toolchain, words
-from doctor.toolchain.gcc import has_selector, install_newer, library_in_use, select_installed
 from envs.support.process import Completed
 from envs.support.versions import version_of
 

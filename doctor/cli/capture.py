@@ -4,7 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
-from doctor.cli.options import add_place_options, open_place
+from doctor.cli.options import add_system_options, open_system
 from doctor.core.check import Context, Request
 from doctor.machines.saving import capture
 from envs.support.redaction import safe
@@ -18,11 +18,11 @@ rocm-doctor capture in-image --image rocm/dev-ubuntu-24.04:7.2
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="a new or empty directory")
-    add_place_options(parser)
+    add_system_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    with open_place(args) as runner:
+    with open_system(args) as runner:
         count = capture(Context(runner, Request()), args.folder)
     print(safe(f"Saved {count} files. Read them anywhere with:"))
     print(safe(f"  rocm-doctor --sysroot {shlex.quote(str(args.folder))}"))

@@ -5,8 +5,8 @@ import argparse
 from doctor.cli.options import (
     add_build_options,
     add_format,
-    add_place_options,
-    open_place,
+    add_system_options,
+    open_system,
     request_from,
 )
 from doctor.engine import diagnose
@@ -22,14 +22,14 @@ rocm-doctor --image rocm/dev-ubuntu-24.04:7.2 --format markdown
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_build_options(parser)
-    add_place_options(parser)
+    add_system_options(parser)
     add_format(parser)
     parser.add_argument("-v", "--verbose", action="store_true", help="list every check")
 
 
 def run(args: argparse.Namespace) -> int:
     request = request_from(args)
-    with open_place(args) as runner:
+    with open_system(args) as runner:
         report = diagnose(runner, request)
     emit(report, args.format, verbose=args.verbose)
     return report.exit_code

@@ -10,8 +10,8 @@ from typing import TextIO
 from doctor.cli.options import (
     add_build_options,
     add_format,
-    add_place_options,
-    open_place,
+    add_system_options,
+    open_system,
     request_from,
 )
 from doctor.core.check import Request
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--apply", action="store_true", help="run the plan, then check again")
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask before applying")
     add_build_options(parser)
-    add_place_options(parser)
+    add_system_options(parser)
     add_format(parser, ("text", "json"))
 
 
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
             "put the plan's commands in its definition."
         )
     request = request_from(args)
-    with open_place(args) as runner:
+    with open_system(args) as runner:
         report = diagnose(runner, request)
     plan = make_plan(report.findings)
     if args.apply:
@@ -76,7 +76,7 @@ def _apply(args: argparse.Namespace, request: Request, report: Report) -> tuple[
                 break
             _run_all(args, commands)
         done = after
-        with open_place(args, variables=done.variables) as runner:
+        with open_system(args, variables=done.variables) as runner:
             report = diagnose(runner, request.with_defines(done.defines))
     return report, replace(done, by_hand=make_plan(report.findings).by_hand)
 
@@ -90,7 +90,7 @@ def _agreed(answers: TextIO) -> bool:
 
 
 def _run_all(args: argparse.Namespace, commands: tuple[str, ...]) -> None:
-    with open_place(args, writable=True) as runner:
+    with open_system(args, writable=True) as runner:
         for text in commands:
             if not run_command(runner, text):
                 show(prose(f"This failed: {text}", style="red"), sys.stderr)

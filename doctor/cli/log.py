@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from doctor.cli.options import add_format, add_place_options, open_place
+from doctor.cli.options import add_format, add_system_options, open_system
 from doctor.logs import OnProgress, analyse
 from doctor.render import emit
 from envs.support.errors import UsageError
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--probe", action="store_true", help="run the checks that tell possible causes apart")
     add("-v", "--verbose", action="store_true", help="show all evidence")
     add_format(parser)
-    add_place_options(parser)
+    add_system_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     if args.probe:
         from doctor.confirmation import confirm
 
-        with open_place(args) as runner:
+        with open_system(args) as runner:
             report = confirm(report, runner)
     emit(report, args.format, verbose=args.verbose)
     return report.exit_code

@@ -23,7 +23,7 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the build").add_argument
     add("--project", type=_project, help="miopen, ck or cmake (default: as --source shows)")
     add("--source", type=Path, metavar="DIR", help="a checkout, or the rocm-libraries monorepo")
-    add("--build-dir", type=Path, metavar="DIR", help="the build folder, to see if it is stale")
+    add("--build-dir", type=Path, metavar="DIR", help="the build directory, to see if it is stale")
     add("--gpu-targets", default="", metavar="LIST", help="such as gfx90a,gfx1100 or MI300X")
     add("--cxx", metavar="PATH", help="the C++ compiler (default: CXX, else ROCm's)")
     add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="as in CMake")
@@ -39,13 +39,13 @@ def add_build_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_place_options(parser: argparse.ArgumentParser) -> None:
+def add_system_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("where to look (default: this machine)")
-    place = group.add_mutually_exclusive_group().add_argument
-    place("--env", metavar="NAME", help="an environment of the matrix; see rocm-ci env list")
-    place("--image", metavar="REF", help="a container image, which needs no Python")
-    place("--rootfs", type=Path, metavar="DIR", help="a root filesystem, through bubblewrap")
-    place("--sysroot", type=Path, metavar="DIR", help="a saved machine; nothing is run")
+    one_of = group.add_mutually_exclusive_group().add_argument
+    one_of("--env", metavar="NAME", help="an environment of the matrix; see rocm-ci env list")
+    one_of("--image", metavar="REF", help="a container image, which needs no Python")
+    one_of("--rootfs", type=Path, metavar="DIR", help="a root filesystem, through bubblewrap")
+    one_of("--sysroot", type=Path, metavar="DIR", help="a saved machine; nothing is run")
     group.add_argument("--engine", default="auto", help="bubblewrap, podman, docker or apptainer")
     group.add_argument("--config", type=Path, metavar="FILE", help="the rocm-ci.toml for --env")
     group.add_argument("--rocm-version", metavar="X.Y", help="the ROCm to give --env")
@@ -55,14 +55,14 @@ def add_place_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="DIR",
-        help="show a folder of this machine in there, read-only",
+        help="mount a directory of this machine there, read-only",
     )
     group.add_argument(
         "--setenv",
         action="append",
         default=[],
         metavar="NAME[=VALUE]",
-        help="set a variable in there, or unset it",
+        help="set a variable there, or unset it",
     )
 
 
@@ -70,10 +70,10 @@ def request_from(args: argparse.Namespace) -> Request:
     if not 0 < args.deadline < 1e6:
         raise UsageError("--deadline must be a positive number of seconds")
     if args.source and not args.source.is_dir():
-        raise UsageError(f"--source {args.source} is not a folder")
+        raise UsageError(f"--source {args.source} is not a directory")
     typed, presets = parse_defines(args.defines), {}
     if args.env:
-        from doctor.cli.environments import named_environment
+        from doctor.cli.sandboxes import named_environment
 
         presets = named_environment(args).defines
     return Request(
@@ -96,7 +96,7 @@ def _project(typed: str) -> str:
     return "ck" if name == "composablekernel" else name
 
 
-def open_place(
+def open_system(
     args: argparse.Namespace, *, variables: Variables | None = None, writable: bool = False
 ) -> Runner:
     if args.sysroot:
@@ -107,7 +107,7 @@ def open_place(
     typed = {name: value if equals else None for name, equals, value in assignments}
     variables = {**typed, **(variables or {})}
     if args.env or args.image or args.rootfs:
-        from doctor.cli.environments import open_isolated
+        from doctor.cli.sandboxes import open_isolated
 
         return open_isolated(args, variables, writable=writable)
     from envs.runners.host import HostRunner

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from envs.build.progress import LoggedProgress
+from envs.build.package_progress import LoggedProgress
 from envs.support.errors import InfrastructureError
 from envs.support.paths import cache_dir
 from envs.support.process import Children, Launch

@@ -2,7 +2,7 @@
 
 import pytest
 
-from envs.build.progress import PackageCount
+from envs.build.package_progress import PackageCount
 
 APT = """0 upgraded, 3 newly installed, 0 to remove and 0 not upgraded.
 Get:1 http://deb.example/debian trixie/main amd64 libuv1t64 amd64 1.50.0-2 [154 kB]

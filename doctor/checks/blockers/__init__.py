@@ -6,7 +6,7 @@ from functools import partial
 
 from doctor.checkout import checkout
 from doctor.checkout.knowledge import package_of
-from doctor.checks.blockers import downloads, errors, packages, removed_names
+from doctor.checks.blockers import cmake_errors, fetches, lookups, undeclared
 from doctor.checks.dependency import check_without_tree
 from doctor.cmake.command import first_command, with_fixes
 from doctor.cmake.solver import Judgement, Solution, solve
@@ -28,26 +28,26 @@ def solution(context: Context) -> Solution:
 
 
 def _judge(context: Context, trial: Trial) -> Judgement:
-    lacking, rest = packages.blockers(context, trial)
-    named, rest = errors.blockers(context, trial, rest)
-    found = [*lacking, *downloads.blockers(context, trial), *named]
+    lacking, rest = lookups.blockers(context, trial)
+    named, rest = cmake_errors.blockers(context, trial, rest)
+    found = [*lacking, *fetches.blockers(context, trial), *named]
     if trial.done.ok:
-        found += removed_names.blockers(context, trial.build_dir, trial.real_path)
+        found += undeclared.blockers(context, trial.build_dir, trial.real_path)
     return Judgement(found, rest)
 
 
 def blocker_findings(context: Context) -> list[Finding]:
     solved = solution(context)
-    advised = partial(packages.with_distro_package, context)
+    advised = partial(lookups.with_distro_package, context)
     removed = [_offering(advised(blocker), changes) for blocker, changes in solved.removed]
     findings = [*removed, *map(advised, solved.remaining)]
-    findings = [found for found in findings if not packages.is_reported_already(context, found)]
-    return [*findings, *errors.unjudged(context, solved)]
+    findings = [found for found in findings if not lookups.is_reported_already(context, found)]
+    return [*findings, *cmake_errors.unjudged(context, solved)]
 
 
 @once
 def tree_findings(context: Context) -> Sequence[Finding]:
-    return [*blocker_findings(context), *errors.unexplained(context, solution(context))]
+    return [*blocker_findings(context), *cmake_errors.unexplained(context, solution(context))]
 
 
 def _offering(found: Finding, changes: dict[str, str]) -> Finding:
@@ -76,7 +76,7 @@ def check_packages(context: Context) -> Outcome:
         return check_without_tree(context)
     findings = _findings_of(context, PACKAGES)
     transcript = first_trial(context).transcript
-    findings += packages.remarks(context, transcript, {found.subject for found in findings})
+    findings += lookups.remarks(context, transcript, {found.subject for found in findings})
     needed = (package_of(lookup) for lookup in transcript.lookups if lookup.required)
     states = {package.title: True for package in needed if not package.checked_by}
     states |= {found.subject: False for found in findings if found.id == "dependency.missing"}

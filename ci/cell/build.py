@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ci.cell import goals
+from ci.cell import goals, shard
 from ci.cell.compile_db import Compile
 from ci.cell.coverage import Coverage
 from ci.cell.folder import BuildFolder
@@ -17,6 +17,10 @@ from ci.cell.selection import select
 def build(job: Job, folder: BuildFolder) -> Sequence[Compile]:
     """Build to the part's depth, and say which compile steps that covers."""
     wanted = goals.chosen(job, folder)
+    shard.record_split(job, folder)
+    if shard.fills_cache(job, folder):
+        shard.fill_cache(job, folder, wanted.compiles)
+        raise Ended("passed")  # the later stages are for the job that links
     selection = select(job, folder, wanted)
     compiles = wanted.compiles if selection.targets else selection.objects
     coverage = Coverage(job, folder)

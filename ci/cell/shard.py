@@ -7,11 +7,11 @@ import re
 from collections.abc import Sequence
 
 from ci.cache import store
-from ci.cell.build_graph import BuildGraph
 from ci.cell.compile_db import Compile
 from ci.cell.compiler_cache import Ccache, is_remote
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Job
+from ci.cell.ninja import Ninja
 
 _NO_SHARED_CACHE = (
     "the shards compiled nothing, since they need ccache or a remote cache to hand objects on"
@@ -42,18 +42,20 @@ def record_split(job: Job, folder: BuildFolder) -> None:
         job.record.split = store.digest(job.split.count, job.split.costs, names)
 
 
-def own_compiles(job: Job, folder: BuildFolder, goals: Sequence[str]) -> list[Compile]:
-    """This shard's part of the compile steps that building these Ninja targets takes."""
+def fill_cache(job: Job, folder: BuildFolder, wanted: Sequence[Compile]) -> None:
+    """Compile this shard's objects, so that the job that links finds them in the compiler cache."""
     has_remote = folder.cache.program and is_remote(job.options, job.directories)
     if not isinstance(folder.cache, Ccache) and not has_remote:
         job.note(_NO_SHARED_CACHE)
-        return []
-    graph = BuildGraph(folder.build)
-    needed = {edge.goal for edge in graph.upstream(map(graph.path, goals))}
-    return [c for c in folder.compiles if c.output in needed and is_own(job, folder, c.source)]
+        return
+    own = [item for item in wanted if is_own(job, folder, item.source)]
+    job.log.write(f"Shard {job.options.shard} has {len(own)} of {len(wanted)} sources.")
+    ninja = Ninja(job, folder, own, lambda _: None)
+    ninja.run(_as_one_goal(folder, own))
+    job.record.costs += ninja.costs.costliest()
 
 
-def ninja_goals(folder: BuildFolder, compiles: Sequence[Compile]) -> list[str]:
+def _as_one_goal(folder: BuildFolder, compiles: Sequence[Compile]) -> list[str]:
     """Ninja's arguments for these objects. Thousands of them would not fit on a command line."""
     objects = " ".join(re.sub(r"[$ :]", r"$\g<0>", item.output) for item in compiles)
     rules = f"include build.ninja\nbuild rocm-ci-shard: phony {objects}\n"

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,11 +14,13 @@ from ci.jenkins import parameters, pinning
 from ci.jenkins.agent_share import one_share_of
 from ci.jenkins.handover import Request
 from ci.matrix.allocation import needs
-from ci.matrix.cell import Cell
+from ci.matrix.cell import Cell, parse_cell
 from ci.matrix.export import plan_to_json
 from ci.matrix.settings import Settings
+from ci.matrix.shards import parse_shard
 from ci.reports import merge, terminal
-from ci.results import CellResult
+from ci.results import CellResult, ShardResult
+from ci.run.shard_costs import export_costs, import_costs, with_shards
 from ci.source.history import find_base, repository_of
 from ci.verdict.outcome import exit_code, headline, is_partly_checked
 from envs.support.datafile import read_json
@@ -69,7 +72,7 @@ def _flags(request: Request) -> list[str]:
 
 
 def plan(request: Request) -> int:
-    """Answer with each cell's id, a name for its stash, its attempts and its agent label."""
+    """Save the plan and the commits that it is for, and answer with a row for each cell."""
     asked = options.parse_request(_flags(request))
     settings = asked.settings()
     chosen = asked.plan(settings)
@@ -82,14 +85,19 @@ def plan(request: Request) -> int:
         "require_coverage": settings.require_coverage,
     }
     folder = request.empty_folder("plan")
-    (folder / _PLAN).write_text(json.dumps(plan_to_json(chosen, settings) | rules), "utf-8")
+    saved = with_shards(plan_to_json(chosen, settings), chosen.cells, settings)
+    (folder / _PLAN).write_text(json.dumps(saved | rules), "utf-8")
     own_sources = (settings.config.project(cell.project).source for cell in chosen.cells)
     pinning.record([settings.source, *own_sources], folder)
-    attempts = str(1 + settings.retries)
-    request.answer(
-        (cell.id, cell.slug, attempts, _label(request, cell, settings)) for cell in chosen.cells
-    )
+    request.answer(_row(request, cell, settings) for cell in chosen.cells)
     return 0
+
+
+def _row(request: Request, cell: Cell, settings: Settings) -> tuple[str, ...]:
+    """Matrix.groovy reads this. The label is last, since an empty field can only be there."""
+    attempts, shards = str(1 + settings.retries), str(settings.shard_count(cell))
+    after_shards = "link" if settings.needs_link(cell) else "merge"
+    return cell.id, cell.slug, attempts, shards, after_shards, _label(request, cell, settings)
 
 
 def _label(request: Request, cell: Cell, settings: Settings) -> str:
@@ -99,16 +107,26 @@ def _label(request: Request, cell: Cell, settings: Settings) -> str:
 
 
 def run_cell(request: Request) -> int:
-    flags = [*_flags(request), *pinning.ref_flags(request.folder / "plan")]
-    out = request.empty_folder("cell") / request.name
-    # The library retries on another agent, and the report applies failOn.
-    own = [f"--cell={request.details.require('cell', str)}", f"--out={out}"]
-    own += ["--retries=0", "--fail-on=any"]
+    """Build a cell, or one shard of it."""
+    plan_folder, out = request.folder / "plan", request.empty_folder("cell") / request.name
+    cell_id, shard = request.details.require("cell", str), request.details.optional("shard", str)
+    flags = [*_flags(request), *pinning.ref_flags(plan_folder), f"--cell={cell_id}", f"--out={out}"]
+    # The library splits cells and retries them on another agent, and the report applies failOn.
+    flags += ["--shards=1", "--retries=0", "--fail-on=any"]
+    flags += [f"--shard={shard}", f"--plan={plan_folder / _PLAN}"] if shard else []
+    settings = options.parse_request(flags).settings()
+    with _share_of_agent(request, settings) as limits:
+        code = cli.main(["run", *limits, *flags])
+    if shard and out.is_dir():
+        export_costs(parse_cell(cell_id, settings.config), settings, out)
+    return code
+
+
+def _share_of_agent(request: Request, settings: Settings) -> AbstractContextManager[list[str]]:
     shares = parameters.cells_per_agent(request.options)
-    if options.parse_request(flags).settings().jobs and not shares:
-        return cli.main(["run", *flags, *own])  # the user has divided the machine already
-    with one_share_of(shares or 1) as limits:
-        return cli.main(["run", *limits, *flags, *own])
+    if settings.jobs and not shares:  # the user has divided the machine already
+        return nullcontext([])
+    return one_share_of(shares or 1)
 
 
 def report(request: Request) -> int:
@@ -144,8 +162,11 @@ def _came_back(
 ) -> list[merge.Attempt]:
     folder = request.folder / "incoming" / tried.require("stash", str)
     if folder.is_dir() and (found := merge.attempts_in(folder)):
+        import_costs(folder)
         return [replace(attempt, result=_portable(attempt.result)) for attempt in found]
     cell = next(cell for cell in planned if cell.id == tried.require("cell", str))
+    if shard := tried.optional("shard", str):
+        cell = replace(cell, shard=ShardResult(*parse_shard(shard)))
     agent = tried.get("agent", str, "An agent")
     return [merge.Attempt(merge.lost(cell, f"{agent} gave no result. See the console log."))]
 

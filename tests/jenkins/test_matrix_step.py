@@ -112,6 +112,25 @@ def test_a_cell_whose_agent_never_reported_is_no_pass(jenkins, repository):
 
 
 @pytest.mark.slow
+def test_shards_take_plain_agents_a_lost_one_is_retried_and_a_last_job_links(jenkins, repository):
+    agents = {"one": ["rocm"], "two": ["rocm"], "gpu": ["gfx90a"]}
+    step = "rocmMatrix(label: 'rocm', depth: 'test', shards: 2)"
+    build = jenkins(step, repository, agents=agents, faults=[fault("lost")])
+    (cell,) = build.cells
+    assert (build.result, build.agents_of("cell")) == ("SUCCESS", ["one", "two", "one", "gpu"])
+    assert (cell["shards"], cell["cache_hit_rate"]) == (2, 1)
+    assert [why.partition(": ci.agent-lost")[0] for why in cell["retries"]] == ["shard 1"]
+
+
+@pytest.mark.slow
+def test_a_shard_that_never_reported_fails_its_cell_and_nothing_is_linked(jenkins, repository):
+    step = "rocmMatrix(depth: 'full', shards: 2, retries: 0)"
+    build = jenkins(step, repository, faults=[fault("lost")])
+    assert (build.result, len(build.agents_of("cell"))) == ("FAILURE", 2)
+    assert "ci.agent-lost" in build.description
+
+
+@pytest.mark.slow
 def test_an_infrastructure_failure_is_retried_on_another_agent(jenkins, repository):
     step = "rocmMatrix(label: 'rocm', args: ['--timeout', '0.01s'])"
     build = jenkins(step, repository, agents=TWO_AGENTS)

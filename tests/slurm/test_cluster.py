@@ -1,6 +1,7 @@
 """`rocm-ci run --executor slurm` against a real Slurm."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -8,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cells import write
-from tests.support.history import BROKEN_ONE, HEALTHY, Repository, hanging_lists, is_running
+from tests.support.cells import Workshop, write
+from tests.support.history import BROKEN_ONE, HEALTHY, LISTS, Repository, hanging_lists, is_running
 from tests.support.layers import base_root
 from tests.support.results import load
 from tests.support.slurm import one_node_slurm, wait_until
@@ -83,6 +84,24 @@ def test_a_lost_job_is_infrastructure_and_is_submitted_once_more(slurm, reposito
     (cell,) = load(out)
     assert (cell["status"], cell["findings"][0]["id"]) == ("failed", "ci.agent-lost")
     assert len(cell["retries"]) == 1
+
+
+def test_shards_compile_each_source_once_though_one_is_lost(slurm, repository, start, out):
+    kernels = {f"k{n}.cpp": f"__attribute__((device, used)) int k{n} = {n};\n" for n in range(9)}
+    more = f"target_sources(tiny PRIVATE {' '.join(kernels)})\n"
+    repository.write(kernels | {"CMakeLists.txt": LISTS + more})
+    flags = ("--depth=full", "--shards=3", "--jobs=1", "--memory=1G")
+    with start(ONE_TARGET, *flags, env=Workshop(out.parent / "own").variables) as run:
+        wait_until(lambda: len(slurm.queue()) == 3, "the shards to be submitted")
+        slurm.ask("scancel", max(slurm.queue(), key=int))
+        assert run.wait(900) == 0
+    (cell,) = load(out)
+    assert (cell["shards"], [why[:8] for why in cell["retries"]]) == (3, ["shard 3:"])
+    logs = "".join(log.read_text() for log in out.glob("logs/*shard*"))
+    compiled = re.findall(r"Building CXX object \S+/(.+)\.o", logs)
+    assert sorted(compiled) == sorted([*kernels, "kernel.cpp", "one.cpp", "two.cpp"])
+    assert cell["cache_hit_rate"] == 1
+    assert list(Path(cell["build_dir"]).glob("libtiny.so"))
 
 
 def test_a_job_that_slurm_refuses_is_blocked_with_the_reason(start, out):

@@ -121,7 +121,7 @@ class Slurm:
         # Not `-m ci`, which would find the folder called ci that some tests put in `cwd`.
         start = "import sys; del sys.path[0]; from ci.cli import main; sys.exit(main())"
         argv = [*self._enter, sys.executable, "-c", start, *map(str, words)]
-        variables = self._variables | {name: str(value) for name, value in (env or {}).items()}
+        variables = environment({"SLURM_CONF": self._folder / "home.conf", **(env or {})})
         with subprocess.Popen(argv, env=variables, cwd=cwd, text=True, **how) as process:
             try:
                 yield process

@@ -60,17 +60,19 @@ class Steps {
     }
 
     /** One branch after another. As in Jenkins, a failure is thrown once all have ended. */
-    void parallel(Map<String, Closure> branches) {
+    Map parallel(Map<String, Closure> branches) {
         List<Exception> failures = []
-        for (branch in branches.values()) {
+        Map results = [:]
+        for (name in branches.keySet()) {
             try {
-                branch()
+                results[name] = branches[name]()
             } catch (Exception failure) {
                 if (failure instanceof FlowInterruptedException && failure.actual) throw failure
                 failures << failure
             }
         }
         if (failures) throw failures[0]
+        results
     }
 
     List<String> nodesByLabel(Map how) {

@@ -3,11 +3,13 @@ package rocm
 /** One call of rocmMatrix: a plan, a branch for each cell, and a report. */
 class Matrix implements Serializable {
     private static final long serialVersionUID = 1L
+    /** Passed, failed, and wrong flags. Any other exit code is worth another attempt. */
+    private static final List FINAL_EXIT_CODES = [0, 1, 2]
 
     def script
     Tool tool
     Closure checkOut
-    /** Every use of an agent, with its label. A try at a cell also has the cell and a stash. */
+    /** Every use of an agent, with its label. An attempt at a build also has its cell, shard and stash. */
     List attempts = []
 
     Matrix(script, Tool tool, Closure checkOut) {
@@ -21,7 +23,10 @@ class Matrix implements Serializable {
         onAnyAgent('plan') { rows = plan() }
         Map branches = [:]
         for (List row in rows) {
-            Map cell = [id: row[0], slug: row[1], attempts: Integer.parseInt(row[2]), label: row[3] ?: '']
+            Map cell = [
+                id: row[0], slug: row[1], attempts: Integer.parseInt(row[2]),
+                shards: Integer.parseInt(row[3]), needsLink: row[4] == 'link', label: row[5] ?: '',
+            ]
             branches[cell.id] = { runCell(cell) }
         }
         try {
@@ -65,29 +70,54 @@ class Matrix implements Serializable {
         return tool.answer()
     }
 
+    /** After its shards, a full build needs one more job, which links what they compiled. */
     void runCell(Map cell) {
-        List tried = []
-        boolean isSettled = false
-        while (!isSettled && tried.size() < cell.attempts) {
-            int number = tried.size() + 1
-            Map attempt = [cell: cell.id, label: cell.label, stash: tool.name + '-' + cell.slug + '-' + number]
-            String label = labelAvoiding(cell.label, tried)
-            attempts.add(attempt)
-            script.stage(number == 1 ? cell.id : cell.id + ', attempt ' + number) {
-                survivingLoss { script.node(label) { isSettled = build(attempt) } }
-            }
-            tried.add(attempt.agent)
+        if (cell.shards == 1 || (runShards(cell) && cell.needsLink)) {
+            runJob(cell + [title: cell.id])
         }
     }
 
-    /** Returns whether the attempt is final: the cell passed, failed, or was given wrong flags. */
-    boolean build(Map attempt) {
+    /** Returns whether all of them passed. A shard runs no tests, so it takes no GPU agent. */
+    boolean runShards(Map cell) {
+        Map branches = [:]
+        for (int number = 1; number <= cell.shards; number++) {
+            String shard = number + '/' + cell.shards
+            Map job = cell + [
+                title: cell.id + ', shard ' + shard, shard: shard,
+                slug: cell.slug + '-shard-' + number, label: tool.options.label ?: '',
+            ]
+            branches[job.title] = { runJob(job) }
+        }
+        Map passed = script.parallel(branches)
+        return !passed.containsValue(false)
+    }
+
+    /** Builds a cell or a shard, with retries. Returns whether it passed. */
+    boolean runJob(Map job) {
+        List tried = []
+        Integer status = null
+        while (!(status in FINAL_EXIT_CODES) && tried.size() < job.attempts) {
+            int number = tried.size() + 1
+            Map attempt = [cell: job.id, shard: job.shard, label: job.label]
+            attempt.stash = tool.name + '-' + job.slug + '-' + number
+            String label = labelAvoiding(job.label, tried)
+            attempts.add(attempt)
+            script.stage(number == 1 ? job.title : job.title + ', attempt ' + number) {
+                survivingLoss { script.node(label) { status = build(attempt) } }
+            }
+            tried.add(attempt.agent)
+        }
+        return status == 0
+    }
+
+    /** Returns the exit code. */
+    int build(Map attempt) {
         attempt.agent = script.env.NODE_NAME
         checkOut.call()
         unstashPlan(tool.folder())
         int status = tool.runWithGitLogin('fetch', [cell: attempt.cell])
         if (status == 0) {
-            status = tool.run('cell', [cell: attempt.cell])
+            status = tool.run('cell', [cell: attempt.cell, shard: attempt.shard])
             collect(attempt)
         }
         if (status == 1) {
@@ -95,7 +125,7 @@ class Matrix implements Serializable {
                 script.error(attempt.cell + ' failed')
             }
         }
-        return status in [0, 1, 2]
+        return status
     }
 
     /** Packages go straight to the artifacts, since a stash is meant for a few megabytes. */
@@ -103,7 +133,7 @@ class Matrix implements Serializable {
         script.dir(tool.folder() + '/cell') {
             script.archiveArtifacts(artifacts: tool.name + '/artifacts/**', allowEmptyArchive: true, followSymlinks: false)
             script.dir(tool.name) {
-                script.stash(name: attempt.stash, includes: 'results.json,logs/**', allowEmpty: true)
+                script.stash(name: attempt.stash, includes: '*.json,logs/**', allowEmpty: true)
             }
             script.deleteDir()
         }

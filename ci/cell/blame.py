@@ -2,26 +2,31 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from doctor.core.causes import finding
 from doctor.core.model import Finding, Fix
+from envs.runners.base import Runner
 
 # A failed compiler or linker deletes its output, so a disk that was full may have this much again.
 _ROOMY_BYTES = 4 << 30
 _ROOMY_INODES = 1000
 _PROBE_BYTES = 64 << 20
+_ANSWER_SECONDS = 60
 
 
-def verified(found: Finding, folders: Sequence[Path]) -> Finding:
+def verified(found: Finding, runner: Runner, builds: Path) -> Finding:
     """The finding, or an error of the code if the machine shows that it cannot be true."""
-    is_claim = found.id == "resources.disk-full" and found.severity == "error"
-    if is_claim and all(map(_has_room, folders)):
+    if found.severity != "error" or found.blame != "infrastructure":
+        return found
+    if found.id == "resources.disk-full" and all(map(_has_room, (builds, runner.scratch))):
         why = "The build reports a full disk, but there is room."
-        return finding("code.error", why, evidence=found.evidence)
-    return found
+    elif found.id.startswith("ci.") and runner.run(["true"], timeout=_ANSWER_SECONDS).ok:
+        why = f"The build prints a message of {found.id}, but the environment is still running."
+    else:
+        return found
+    return finding("code.error", why, evidence=found.evidence)
 
 
 def without_network(found: Finding) -> Finding:

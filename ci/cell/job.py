@@ -206,8 +206,7 @@ class Job:
         if not self.has_network:
             findings = [*map(without_network, findings)]
         if self.change_id:
-            folders = (self.directories.builds, self.runner.scratch)
-            findings = [verified(found, folders) for found in findings]
+            findings = [verified(found, self.runner, self.directories.builds) for found in findings]
         if not any(found.severity == "error" for found in findings):
             findings.insert(0, finding("unknown", otherwise))
         return Ended("failed", *findings)

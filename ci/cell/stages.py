@@ -25,6 +25,7 @@ from ci.cell.part import Part, make_part
 from ci.cell.verify import verify
 from ci.resources.progress import clock
 from ci.results import CellResult
+from ci.source.clones import staleness
 from ci.source.state import source_state
 from ci.source.trees import Tree
 from doctor.core.causes import finding
@@ -94,6 +95,7 @@ def _attempt(job: Job) -> CellResult:
                 job.record.source = trees[job.cell.project].top
                 tops = (tree.top for tree in trees.values())
                 job.record.source_state = source_state(tops, job.options.out)
+                job.record.warnings += (w for tree in trees.values() for w in staleness(tree.top))
                 directories = directories_for(job.slug, job.record.source, job.change_id)
                 job.directories = held.enter_context(directories)
                 job.runner = held.enter_context(environment.enter(job, trees.values()))

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from ci.cache import store
+from ci.source.history import changed_files
 from envs.runners import git
 from envs.support import locks
 from envs.support.errors import InfrastructureError, UsageError
@@ -24,12 +25,17 @@ _VARIABLES = {
 
 
 class Clone:
-    """`ref` of `url`. Only `folders` are checked out, provided that the first of them exists."""
+    """`ref` of `url`. Only `folders` are checked out, provided that the first of them exists.
 
-    def __init__(self, url: str, ref: str | None, folders: Sequence[str]) -> None:
+    With a `base`, `ref` is an untrusted change, which must not choose what else is fetched.
+    """
+
+    def __init__(
+        self, url: str, ref: str | None, folders: Sequence[str], base: str | None = None
+    ) -> None:
         if ref and re.search(r"^[-+^]|[\s:*?\[\\]", ref):
             raise UsageError(f"{url} has no branch, tag or commit {ref!r}: it is not a valid name")
-        self.url, self.ref, self.folders = url, ref or "HEAD", folders
+        self.url, self.ref, self.folders, self._base = url, ref or "HEAD", folders, base
         name = re.sub(r"[^\w-]", "", url.rstrip("/").rpartition("/")[2].removesuffix(".git"))[:40]
         without_login = re.sub(r"://[^/@]*@", "://", url)
         self.path = store.area("sources") / f"{name}-{store.digest(without_login, ref, folders)}"
@@ -87,7 +93,9 @@ class Clone:
             self._require("sparse-checkout", "init", "--cone")
             self._require("sparse-checkout", "set", *self.folders)
         self._require("checkout", "--quiet", "--force", "--detach", commit)
-        if not self.folders and (self.path / ".gitmodules").exists():
+        if not self.folders and (modules := self.path / ".gitmodules").exists():
+            if self._base and modules in changed_files(self.path, self._base):
+                raise UsageError("the change edits .gitmodules, so it needs --trust-config")
             self._require("submodule", "update", "--init", "--recursive", "--depth=1")
         store.save(self._stamp, commit)
 

@@ -68,7 +68,9 @@ class Sources(ExitStack):
         }
 
     def clone(self, url: str, ref: str | None, folders: Sequence[str], attempt: int = 0) -> Path:
-        clone = Clone(url, ref, tuple(dict.fromkeys(folders)))
+        run = self._settings
+        is_untrusted = run.change_id and (url, ref) == (str(run.source.location), run.source.ref)
+        clone = Clone(url, ref, tuple(dict.fromkeys(folders)), run.base if is_untrusted else None)
         with self._lock:
             # One failure answers for every cell, or each would wait out the same dead server.
             if failure := self._failures.get((clone.path, attempt)):

@@ -5,7 +5,7 @@ import pytest
 from ci.cli.options import parse_request
 from tests.support.cells import write
 from tests.support.commands import rocm_ci
-from tests.support.history import LISTS
+from tests.support.history import LISTS, Repository
 from tests.support.standins import make_standin
 
 BASE = """\
@@ -147,6 +147,22 @@ def test_git_runs_no_script_of_the_work_tree(planned, tmp_path):
     flags = ("--env=gone", "--engine=bubblewrap", "--retries=0", "--config", missing)
     assert request.command("run", "--base=main", *flags).code == 3  # after git has had its turn
     assert not marker.exists()
+
+
+def test_a_change_at_a_url_cannot_choose_its_submodules(planned, tmp_path):
+    private = Repository.create(tmp_path / "private", {"note": "a-private-note"})
+    request = planned({})
+    local = {"GIT_ALLOW_PROTOCOL": "file"}
+    request.repository.git("-c", "protocol.file.allow=always", "submodule", "add", private.folder)
+    request.commit({})
+    gone = write(tmp_path, {"ci.toml": '[env.gone]\nimage = "localhost/none:1"\n'}) / "ci.toml"
+    flags = ("--source", request.folder.as_uri(), "--ref=patch", "--base=main", "--config", gone)
+    flags += ("--cell=cmake/gone/gfx90a", "--engine=bubblewrap", "--retries=0")
+    ran = request.workshop.run(*flags, env=local)
+    assert (ran.code, "edits .gitmodules" in ran.err) == (2, True)
+    assert not list(request.workshop.cache.glob("sources/*/private/note"))
+    request.workshop.run(*flags, "--trust-config", env=local)
+    assert list(request.workshop.cache.glob("sources/*/private/note"))
 
 
 def test_failed_asks_for_a_secret_that_it_cannot_know(tmp_path):

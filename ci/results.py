@@ -102,6 +102,8 @@ class CellResult:
     stage_seconds: Mapping[str, float] = field(default_factory=dict)
     disabled: Mapping[str, str] = field(default_factory=dict)
     """Features that were switched off, each with the reason."""
+    switches: Mapping[str, bool] = field(default_factory=dict)
+    """The project's on/off CMake options, as the build was configured."""
     added_packages: tuple[str, ...] = ()
     """What `--install-missing` installed over the environment."""
     retries: tuple[str, ...] = ()

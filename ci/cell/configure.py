@@ -9,6 +9,8 @@ from ci.cell.adaptation import Adaptation, Adapter
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Ended, Job
 from ci.cell.part import Part
+from doctor.checkout.cmake_cache import read_cache
+from doctor.cmake.switches import switch_values
 from doctor.cmake.transcript import unused_options
 
 
@@ -45,6 +47,7 @@ def configured_folder(job: Job, part: Part, held: ExitStack) -> BuildFolder:
         unused = configure_with(adaptation)
     adaptation = adapter.remember(adaptation, unused)
     diagnosis.record(job, adaptation.applied_to(first))
+    job.record.switches |= switch_values(read_cache(folder.build))
     return folder
 
 

@@ -54,6 +54,7 @@ class Record:
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     disabled: dict[str, str] = field(default_factory=dict)
+    switches: dict[str, bool] = field(default_factory=dict)
     costs: list[SourceCost] = field(default_factory=list)
     tests: list[TestResult] = field(default_factory=list)
     uncompiled: set[str] | None = None
@@ -120,6 +121,7 @@ class Job:
             source_state=record.source_state,
             stage_seconds={name: round(spent, 2) for name, spent in self.stage_seconds.items()},
             disabled=record.disabled,
+            switches=record.switches,
             warnings=tuple(dict.fromkeys((*self._unfinished.warnings, *record.warnings))),
             retries=tuple(self.retries),
             cache_hit_rate=record.cache_hits / compiles if compiles else None,

@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from ci.results import STAGES, CellResult, Judgement, Verdict
 from ci.verdict.failures import Failure, failures_of
+from ci.verdict.lost_features import may_have_lost_features, with_lost_features
 from ci.verdict.outcome import cause_of, is_acceptable, label, was_cut_short
 
 _NAMED_FILES = 3
@@ -25,12 +26,15 @@ def judged(head: CellResult, base: CellResult | None) -> CellResult:
         verdict, reason = "fixed", f"The base fails: {cause_of(base)}"
     else:
         verdict, reason = "unchanged", ""
-    return replace(head, verdict=verdict, verdict_reason=reason, judgements=judgements)
+    result = replace(head, verdict=verdict, verdict_reason=reason, judgements=judgements)
+    return with_lost_features(result, base)
 
 
 def without_base(head: CellResult, why: str) -> CellResult:
     if is_acceptable(head):
-        return replace(head, verdict="unchanged", verdict_reason="", judgements=())
+        doubt = f"It is not known whether the base builds what this cell left out. {why}"
+        reason = doubt if may_have_lost_features(head) else ""
+        return replace(head, verdict="unchanged", verdict_reason=reason, judgements=())
     failed = [failure.label for failure in failures_of(head)]
     failed += [label(test) for test in head.tests if test.status == "failed"]
     judgements = _once_each(Judgement(what, "unknown") for what in failed)

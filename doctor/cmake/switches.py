@@ -23,17 +23,22 @@ _BOOLEAN = re.compile(r"ON|OFF|TRUE|FALSE|YES|NO|0|1", re.IGNORECASE)
 _MOST_STEPS_TO_AN_OPTION = 3
 
 
+def switch_values(cache: Mapping[str, Entry]) -> dict[str, bool]:
+    """The project's own on/off options in a CMake cache."""
+    return {
+        name: is_on(value)
+        for name, (kind, value, _) in cache.items()
+        if kind == "BOOL" or (kind != "INTERNAL" and _BOOLEAN.fullmatch(value))
+        if not _NO_FEATURE.match(name)
+    }
+
+
 class Switches:
     """The on/off options of a configured tree."""
 
     def __init__(self, tree: Checkout, cache: Mapping[str, Entry]) -> None:
         self._tree = tree
-        self._values = {
-            name: is_on(value)
-            for name, (kind, value, _) in cache.items()
-            if kind == "BOOL" or (kind != "INTERNAL" and _BOOLEAN.fullmatch(value))
-            if not _NO_FEATURE.match(name)
-        }
+        self._values = switch_values(cache)
 
     def command_at(self, call: Call) -> Command | None:
         commands = self._tree.commands_in(call.file) if self.is_in_tree(call) else ()

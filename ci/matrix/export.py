@@ -17,7 +17,7 @@ _MOST_GITHUB_JOBS = 256
 def cell_to_json(cell: Cell, settings: Settings) -> dict[str, Any]:
     axes = {"project": cell.project, "env": cell.env, "target": cell.target}
     more = {"variant": cell.variant, "rocm_version": cell.rocm_version, "slug": cell.slug}
-    return {"id": cell.id, **axes, **more, **vars(needs(cell, settings))}
+    return {"id": cell.id, **axes, **more, "depth": settings.depth, **vars(needs(cell, settings))}
 
 
 def plan_to_json(plan: Plan, settings: Settings) -> dict[str, Any]:
@@ -36,11 +36,6 @@ def github_matrix(cells: Sequence[Cell], settings: Settings) -> str:
             f"{len(cells)} cells. Change --project, --env or --gpu-targets."
         )
     jobs = [
-        {
-            **cell_to_json(cell, settings),
-            "depth": settings.depth,
-            "gpu_name": cell.targets[0].processor,
-        }
-        for cell in cells
+        {**cell_to_json(cell, settings), "gpu_name": cell.targets[0].processor} for cell in cells
     ]
     return json.dumps({"include": jobs}, separators=(",", ":"))

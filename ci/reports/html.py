@@ -9,7 +9,7 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
-from ci.reports import grid
+from ci.reports import grid, phrases
 from ci.reports.log_files import LOGS, log_in, tail
 from ci.results import STAGES, CellResult, SourceCost
 from ci.verdict import outcome
@@ -42,14 +42,14 @@ def stylesheet() -> str:
 
 def render(cells: Sequence[CellResult], out: Path) -> str:
     anchors = {id(cell): f"cell-{number}" for number, cell in enumerate(cells, 1)}
-    longest = max(map(grid.total_seconds, cells), default=0) or 1
+    longest = max(map(phrases.total_seconds, cells), default=0) or 1
     return _template().render(
         cells=cells,
         grids=grid.grids(cells),
         troubled=outcome.worst_first(cells),
         mood=_mood(cells),
         tally=outcome.tally(cells),
-        slowest=_ranked(cells, lambda cost: grid.measured(cost.seconds)),
+        slowest=_ranked(cells, lambda cost: phrases.measured(cost.seconds)),
         hungriest=_ranked(cells, lambda cost: cost.peak_bytes or 0),
         stages=STAGES,
         version=__version__,
@@ -70,11 +70,15 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        duration=grid.duration,
-        notes=grid.notes,
-        total_seconds=grid.total_seconds,
-        verdict=grid.notable_verdict,
-        verdicts=grid.verdicts_in,
+        duration=phrases.duration,
+        extent=phrases.extent,
+        status=phrases.status,
+        origin=phrases.origin,
+        partly_checked=outcome.is_partly_checked,
+        notes=phrases.notes,
+        total_seconds=phrases.total_seconds,
+        verdict=phrases.notable_verdict,
+        verdicts=phrases.verdicts_in,
         cause=outcome.cause_of,
         acceptable=outcome.is_acceptable,
         megabytes=lambda size: f"{size >> 20:,} MB",
@@ -84,7 +88,8 @@ def _template() -> jinja2.Template:
 
 def _mood(cells: Sequence[CellResult]) -> str:
     if outcome.exit_code(cells, "any") == outcome.PASSED:
-        return "good"
+        is_covered = outcome.exit_code(cells, require_coverage=True) == outcome.PASSED
+        return "good" if is_covered else "mixed"
     return "bad" if outcome.exit_code(cells, "new") == outcome.FAILED else "mixed"
 
 
@@ -102,7 +107,7 @@ def _ranked(
 def _spans(cell: CellResult, longest: float) -> list[_Span]:
     spans, start = [], 0.0
     for stage in STAGES:
-        if seconds := grid.measured(cell.stage_seconds.get(stage, 0)):
+        if seconds := phrases.measured(cell.stage_seconds.get(stage, 0)):
             spans.append(_Span(stage, seconds, round(start, 2), round(100 * seconds / longest, 2)))
             start += 100 * seconds / longest
     return spans

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
-from ci.reports.grid import measured, notable_verdict, notes, total_seconds, verdicts_in
+from ci.reports import phrases
+from ci.reports.phrases import measured, notable_verdict, total_seconds, verdicts_in
 from ci.results import CellResult
 from ci.verdict.outcome import cause_of, is_acceptable, label
 from doctor.render.junit import document, element
@@ -23,8 +24,8 @@ def _cell_case(cell: CellResult) -> Element:
         body.append(element(tag, "\n".join(_account(cell)), type=kind, message=message))
     elif cell.status == "skipped":
         body.append(element("skipped", message=cell.reason))
-    if remarks := notes(cell):
-        body.append(element("system-out", "\n".join(remarks)))
+    remarks = (phrases.status(cell), *phrases.notes(cell), phrases.origin(cell))
+    body.append(element("system-out", "\n".join(filter(None, remarks))))
     return _case(f"rocm-ci.{cell.project}", cell.id, total_seconds(cell), body)
 
 

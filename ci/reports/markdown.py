@@ -1,16 +1,19 @@
 """`summary.md`, sized for a pull request's comment or a job's summary."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from ci.reports.grid import Grid, grids, notable_verdict, notes, verdicts_in
+from ci.reports.grid import Grid, grids
+from ci.reports.phrases import notable_verdict, notes, origin, status, verdicts_in
 from ci.results import CellResult
-from ci.verdict.outcome import is_acceptable, label, tally, worst_first
+from ci.verdict.outcome import is_acceptable, is_partly_checked, label, tally, worst_first
 from doctor.render.markdown import code_block, escape, table
+from envs.support.listing import some_of
 
 _MOST_CELLS, _MOST_ERRORS, _MOST_TESTS, _MOST_QUOTED = 10, 3, 10, 3
 _MOST_BYTES = 65_000  # GitHub refuses a comment of more than 65,536 characters
-_MARKS = {"passed": "\u2705", "skipped": "\u2796", "pre-existing": "\u26a0\ufe0f"}
-_FAILED_MARK = "\u274c"
+_WARNING_MARK, _FAILED_MARK = "\u26a0\ufe0f", "\u274c"
+_MARKS = {"passed": "\u2705", "skipped": "\u2796", "pre-existing": _WARNING_MARK}
 
 
 def render(cells: Sequence[CellResult]) -> str:
@@ -34,11 +37,21 @@ def _sections(cells: Sequence[CellResult]) -> Iterator[str]:
     for cell in troubled[:_MOST_CELLS]:
         yield "\n\n".join(_failure(cell))
     yield from _and_more(len(troubled) - _MOST_CELLS, "cells")
-    if remarks := [
-        (cell.id, note) for cell in filter(is_acceptable, cells) for note in notes(cell)
-    ]:
-        opening = "<details><summary>What the other cells left out</summary>"
-        yield "\n\n".join((opening, table(("Cell", "Note"), remarks), "</details>"))
+    yield from _notes([cell for cell in cells if is_acceptable(cell)])
+    if origins := [(cell.id, origin(cell)) for cell in cells if origin(cell)]:
+        opening = "<details><summary>What was built</summary>"
+        yield "\n\n".join((opening, table(("Cell", "Built from"), origins), "</details>"))
+
+
+def _notes(cells: Sequence[CellResult]) -> Iterator[str]:
+    """Each note stands once, however many cells have it."""
+    cells_by_note = defaultdict(list)
+    for cell in cells:
+        for note in notes(cell):
+            cells_by_note[note].append(cell.id)
+    if cells_by_note:
+        rows = ((note, some_of(ids)) for note, ids in cells_by_note.items())
+        yield table(("Note", "Cells"), rows)
 
 
 def _grid(grid: Grid) -> str:
@@ -52,7 +65,9 @@ def _grid(grid: Grid) -> str:
 def _word(cell: CellResult) -> str:
     verdict = notable_verdict(cell)
     mark = _MARKS.get(verdict) or _MARKS.get(cell.status, _FAILED_MARK)
-    return f"{mark} {cell.status}" + (f" ({verdict})" if verdict else "")
+    if is_acceptable(cell) and is_partly_checked(cell):
+        mark = _WARNING_MARK
+    return f"{mark} {status(cell)}" + (f" ({verdict})" if verdict else "")
 
 
 def _failure(cell: CellResult) -> Iterator[str]:

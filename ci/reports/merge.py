@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -54,10 +54,10 @@ def planned_cells(path: Path) -> list[CellResult]:
     plan = Table(read_json(path), str(path))
     key = "include" if "include" in plan else "cells"
     plan.require(key, list)
-    return [lost(placeholder(cell), "No result came back.") for cell in plan.tables(key)]
+    return [lost(_placeholder(cell), "No result came back.") for cell in plan.tables(key)]
 
 
-def placeholder(planned: Table) -> CellResult:
+def _placeholder(planned: Table) -> CellResult:
     """A cell that has not run, from its entry in a plan."""
     return CellResult(
         id=planned.require("id", str),
@@ -66,7 +66,7 @@ def placeholder(planned: Table) -> CellResult:
         target=planned.require("target", str),
         variant=planned.get("variant", str, "default"),
         rocm_version=planned.optional("rocm_version", str),
-        depth=planned.get("depth", str, "smoke"),
+        depth=planned.get("depth", str, ""),  # an older plan does not say
         status="interrupted",
     )
 
@@ -75,13 +75,37 @@ def lost(cell: CellResult, summary: str) -> CellResult:
     return replace(cell, status="failed", findings=(finding("ci.agent-lost", summary),))
 
 
-def merge(attempts: Iterable[Attempt], planned: Sequence[CellResult] = ()) -> list[Attempt]:
+def merge(attempts: Sequence[Attempt], planned: Sequence[CellResult] = ()) -> list[Attempt]:
     """One result for each cell, in the plan's order. The plan's own stands in for a missing one."""
+    _refuse_mixture([attempt.result for attempt in attempts], planned)
     by_cell: dict[str, list[Attempt]] = {cell.id: [] for cell in planned}
     for attempt in attempts:
         by_cell.setdefault(attempt.result.id, []).append(attempt)
     missing = {cell.id: Attempt(cell) for cell in planned}
     return [_of_cell(tried) if tried else missing[name] for name, tried in by_cell.items()]
+
+
+def _refuse_mixture(results: Sequence[CellResult], planned: Sequence[CellResult]) -> None:
+    """One report must not pass off results of other code, or of a lesser depth, as its own."""
+    planned_depths = {cell.id: cell.depth for cell in planned if cell.depth}
+    started = [cell for cell in results if cell.stage]
+    for cell in started:
+        if (depth := planned_depths.get(cell.id, cell.depth)) != cell.depth:
+            raise UsageError(f"{cell.id} ran at depth {cell.depth}, but the plan says {depth}")
+    # A result that `--failed` has carried over is marked, and never passes once it is outdated.
+    built = [cell for cell in started if not cell.carried_over]
+    first_of_project: dict[str, CellResult] = {}
+    for cell in built:
+        if cell.depth != built[0].depth:
+            raise _mixed("depth", (built[0].id, built[0].depth), (cell.id, cell.depth))
+        first = first_of_project.setdefault(cell.project, cell) if cell.commit else cell
+        if cell.commit != first.commit:
+            raise _mixed("commit", (first.id, first.commit), (cell.id, cell.commit))
+
+
+def _mixed(what: str, *cells: tuple[str, str | None]) -> UsageError:
+    found = " and ".join(f"{cell_id} has {what} {value}" for cell_id, value in cells)
+    return UsageError(f"results of different {what}s cannot be merged: {found}")
 
 
 def _of_cell(attempts: Sequence[Attempt]) -> Attempt:
@@ -109,8 +133,8 @@ def _deciding(attempts: Sequence[Attempt]) -> Attempt:
 
 def _weight(cell: CellResult) -> tuple[bool, ...]:
     ran = not was_cut_short(cell)
-    is_news = cell.is_red and not is_old_failure(cell)
-    return (ran, ran and is_news, ran and cell.is_red, cell.status == "passed")
+    is_not_old = cell.is_red and not is_old_failure(cell)
+    return (ran, ran and is_not_old, ran and cell.is_red, cell.status == "passed")
 
 
 def _history(cell: CellResult) -> tuple[str, ...]:

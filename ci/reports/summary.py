@@ -1,16 +1,17 @@
-"""The table that ends a run, and the cause and cure of each failure."""
+"""The table that ends a run, and the cause and fix of each failure."""
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ci.reports.grid import notes, total_seconds
+from ci.reports.phrases import notes, origin, status, total_seconds
 from ci.resources.progress import clock
 from ci.results import CellResult
 from ci.verdict.outcome import tally
@@ -39,7 +40,7 @@ def _text(text: str, style: str = "") -> Text:
 def _table(cells: Sequence[CellResult]) -> Table:
     columns: dict[str, list[str]] = {
         "Cell": [cell.id for cell in cells],
-        "Status": [cell.status for cell in cells],
+        "Status": [status(cell) for cell in cells],
         "Stage": [cell.stage or "" for cell in cells],
         "Time": [clock(total_seconds(cell)) if cell.stage else "" for cell in cells],
         "Cached": ["" if c.cache_hit_rate is None else f"{c.cache_hit_rate:.0%}" for c in cells],
@@ -50,26 +51,27 @@ def _table(cells: Sequence[CellResult]) -> Table:
     for title in shown:
         table.add_column(title, overflow="fold", no_wrap=title != "Cell")
     for row in zip(*shown.values(), strict=True):
-        table.add_row(*(_text(value, _STYLES.get(value, "")) for value in row))
+        table.add_row(*(_text(value, _style(value)) for value in row))
     return table
 
 
+def _style(value: str) -> str:
+    word = value.partition(":")[0]
+    return "yellow" if word == "passed" and "partly" in value else _STYLES.get(word, "")
+
+
 def _remarks(cells: Sequence[CellResult]) -> Iterator[Text]:
-    """What cells left out or had to retry. Cells with the same to say share a paragraph."""
+    """What cells built, left out or retried. Cells with the same notes share a paragraph."""
     groups = defaultdict(list)
     for cell in cells:
-        groups[tuple(_remarks_of(cell))].append(cell.id)
-    for remarks, ids in groups.items():
-        if remarks:
+        # Without the time, the cells of one environment have the same origin.
+        built = origin(cell if cell.carried_over else replace(cell, started_at=None))
+        remarks = (cell.verdict_reason, *notes(cell), built and f"Built: {built}")
+        groups[tuple(filter(None, remarks))].append(cell.id)
+    for shared, ids in groups.items():
+        if shared:
             yield from (Text(), *(_text(cell_id, "bold") for cell_id in ids))
-            yield from (_text(f"  {remark}") for remark in remarks)
-
-
-def _remarks_of(cell: CellResult) -> Iterator[str]:
-    yield from filter(None, (cell.verdict_reason, *notes(cell)))
-    if cell.uncompiled_changes and cell.status == "passed":
-        first, more = cell.uncompiled_changes[0], len(cell.uncompiled_changes) - 1
-        yield f"changed but not compiled: {first}" + (f" and {more} more" if more else "")
+            yield from (_text(f"  {remark}") for remark in shared)
 
 
 def _failures(cells: Sequence[CellResult]) -> Iterator[Text]:

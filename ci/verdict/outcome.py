@@ -85,8 +85,14 @@ def tally(cells: Sequence[CellResult]) -> str:
         verdicts = Counter(str(cell.verdict) for cell in cells if cell.status == status)
         notable = ("new", "unknown", "pre-existing", "fixed")
         detail = [f"{verdicts[name]} {name}" for name in notable if verdicts[name]]
+        partly = sum(
+            c.status == status and is_acceptable(c) and is_partly_checked(c) for c in cells
+        )
+        detail += [f"{partly} partly checked"] if partly else []
         parts.append(f"{count} {status}" + (f" ({', '.join(detail)})" if detail else ""))
-    return ", ".join(parts) or "no cell ran"
+    if not cells:
+        return "no cell ran"
+    return ", ".join(parts) + (", so nothing was built" if built_nothing(cells) else "")
 
 
 def headline(cells: Sequence[CellResult]) -> str:

@@ -15,6 +15,8 @@ class Case:
     name: str
     causes: Sequence[str] = ()
     """What the doctor must foresee. `log` must put one of them first. Empty: healthy."""
+    subject: str = ""
+    """The dependency that is the fault, if a stand-in could be built without it."""
     env: str = "debian-13"
     project: str = "canary"
     """`canary`, or the kind of a stand-in, with any folder inside it."""

@@ -25,13 +25,6 @@ Json = dict[str, Any]
 # What a user who knows each distro would type. Debian's static Boost is not position-independent.
 _COMPILERS = {"debian-12": "hipcc", "debian-13": "clang++-17", "debian-sid": "clang++-21"}
 _USUAL = {"Boost_USE_STATIC_LIBS": "OFF"}
-_LEAN_MIOPEN = {
-    f"MIOPEN_{option}": "OFF"
-    for option in (
-        *("USE_COMPOSABLEKERNEL", "USE_ROCBLAS", "USE_HIPBLASLT", "USE_MLIR", "BUILD_DRIVER"),
-        *("ENABLE_AI_KERNEL_TUNING", "ENABLE_AI_IMMED_MODE_FALLBACK"),
-    )
-}
 _CANARY = HERE.parent / "ci" / "projects" / "canary"
 _SECONDS = 900
 # An ordinary user's advice says sudo. The layer has none, and its shell is root's already.
@@ -44,9 +37,7 @@ class Scene:
         self.work = folder / case.folder
         self.source, self.build_dir = self.work / "source", self.work / "build"
         self.variables: dict[str, str | None] = dict(case.variables)
-        usual = _USUAL | (_LEAN_MIOPEN if "miopen" in case.project else {})
-        usual |= {} if case.project == "canary" else {"BUILD_TESTING": "OFF"}
-        self.defines = {**usual, "GPU_TARGETS": case.targets, **case.defines}
+        self.defines = {**_USUAL, "GPU_TARGETS": case.targets, **case.defines}
         if "CXX" not in case.variables:
             self.defines.setdefault("CMAKE_CXX_COMPILER", f"/usr/bin/{_COMPILERS[case.env]}")
         self.defines = {name: value for name, value in self.defines.items() if value}
@@ -94,6 +85,19 @@ class Scene:
         for name, value in self.variables.items():
             flags.append(f"--setenv={name}" if value is None else f"--setenv={name}={value}")
         return run_doctor(*words, *flags)
+
+    def examine(self, *words: str) -> list[Json]:
+        """What the doctor finds, apart from optional features that the environment cannot build.
+
+        Like the real projects, the stand-ins have such features. The build gets the doctor's own
+        options for them, so that it fails only for the case's fault.
+        """
+        faults = faults_in(self.doctor(*words))
+        others = (found for found in faults if found["subject"] != self.case.subject)
+        optional = [found for found in others if _options_to_do_without(found)]
+        for found in optional:
+            self.defines |= _options_to_do_without(found)
+        return [found for found in faults if found not in optional]
 
     def build(self) -> Completed:
         """Configure, build and use the project, with no help from the doctor."""
@@ -147,6 +151,13 @@ def run_doctor(*words: str) -> Json:
 
 def faults_in(report: Json) -> list[Json]:
     return [found for found in report["findings"] if found["severity"] != "info"]
+
+
+def _options_to_do_without(found: Json) -> dict[str, str]:
+    fix = found["fix"]
+    if found["id"] == "network.download":
+        return dict(fix["defines"] or fix["without"])
+    return dict(fix["without"]) if found["id"].startswith("dependency.") else {}
 
 
 def _variables(dump: Path) -> Mapping[str, str]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from gauntlet.cases import Case
 from gauntlet.scene import Json, Scene, faults_in, run_doctor
 
-_MOST_FIXES = 8
+_MOST_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def attempt(case: Case) -> Trial:
         tempfile.TemporaryDirectory(prefix="gauntlet-") as folder,
         Scene(case, Path(folder)) as scene,
     ):
-        faults = faults_in(scene.doctor())
+        faults = scene.examine()
         errors = tuple(found["id"] for found in faults if found["severity"] == "error")
         warnings = tuple(found["id"] for found in faults if found["severity"] == "warning")
         was_configured = scene.build_dir.exists()
@@ -51,7 +51,7 @@ def attempt(case: Case) -> Trial:
         if built.ok or not case.causes:
             return Trial(case, not built.ok, errors, warnings, transcript=transcript)
         from_log = _first_cause(scene, built.stdout)
-        cured = _mend(scene, faults, transcript, keep_folder=was_configured)
+        cured = _is_cured(scene, faults, transcript, keep_folder=was_configured)
         return Trial(case, True, errors, warnings, from_log, cured, transcript)
 
 
@@ -61,24 +61,26 @@ def _first_cause(scene: Scene, output: str) -> str | None:
     return next((str(found["id"]) for found in faults_in(run_doctor("log", str(log)))), None)
 
 
-def _mend(
+def _is_cured(
     scene: Scene, faults: list[Json], transcript: list[str], *, keep_folder: bool
 ) -> bool | None:
     """Follow the advice and build. If that fails ask again, since one fault can hide another."""
     followed: list[Json] = []
-    while fresh := [found for found in faults if _applies(found["fix"]) and found not in followed]:
+    built_with = dict(scene.defines)
+    for _ in range(_MOST_ROUNDS):
+        fresh = [found for found in faults if _applies(found["fix"]) and found not in followed]
+        if not fresh and scene.defines == built_with:
+            break
         if not keep_folder:
             shutil.rmtree(scene.build_dir, ignore_errors=True)
         transcript.append(scene.follow(fresh))
-        followed += fresh
+        followed, built_with = followed + fresh, dict(scene.defines)
         rebuilt = scene.build()
         transcript.append(rebuilt.stdout)
         if rebuilt.ok:
             return True
-        if len(followed) > _MOST_FIXES:
-            break
         shutil.rmtree(scene.build_dir, ignore_errors=True)
-        faults = faults_in(scene.doctor())
+        faults = scene.examine()
         transcript += map(str, faults)
     return False if followed else None
 

@@ -71,6 +71,10 @@ def test_a_real_fault_is_named_and_its_fix_cures_it(name, checks, tmp_path):
         assert ids(report) == FAULTS[name].causes
         scene.follow(faults_in(report))
         cured = scene.doctor("--only", checks)
+        if scene.case.project != "canary":
+            scene.examine("--only", "dependency.packages,network")
+        built = scene.build()
+    assert built.ok, built.stdout
     assert ids(cured) == []
     assert "passed" in {check["status"] for check in cured["checks"]}
 
@@ -114,10 +118,13 @@ def test_five_faults_show_at_once_and_one_apply_mends_them(tmp_path):
 
 def test_a_missing_cxx_library_hides_no_missing_package_and_invents_none(tmp_path):
     inject = "remove libstdc++-14-dev libsqlite3-dev $(installed 'libboost*-dev')"
-    with Scene(Case("bare", project="miopen-old", inject=inject), tmp_path) as scene:
-        report = scene.doctor("--only", "cxx.headers,boost,dependency")
-    assert ids(report) == ["cxx.stdlib-missing", "boost.missing", "dependency.missing"]
-    assert "sqlite" in faults_in(report)[-1]["subject"].lower()
+    case = Case("bare", subject="SQLite3", project="miopen-old", inject=inject)
+    with Scene(case, tmp_path) as scene:
+        faults = scene.examine("--only", "cxx.headers,boost,dependency")
+    errors = [found for found in faults if found["severity"] == "error"]
+    causes = ["cxx.stdlib-missing", "boost.missing", "dependency.missing"]
+    assert [found["id"] for found in errors] == causes
+    assert errors[-1]["subject"] == "SQLite3"
 
 
 def test_apply_changes_nothing_without_a_yes(tmp_path):
@@ -170,7 +177,7 @@ def test_hiprtc_is_not_blamed_for_a_bad_temp_folder_or_a_missing_gpu():
 
 
 def test_the_configure_command_works_as_printed(tmp_path):
-    unaided = {"CMAKE_CXX_COMPILER": "", "Boost_USE_STATIC_LIBS": "", "MIOPEN_USE_MLIR": ""}
+    unaided = {"CMAKE_CXX_COMPILER": "", "Boost_USE_STATIC_LIBS": ""}
     with Scene(Case("bare", project="miopen-recent", defines=unaided), tmp_path) as scene:
         configure = scene.doctor()["configure"]
         scene.defines = configure["defines"]

@@ -54,8 +54,8 @@ class Adapter:
         self._suspects = {p for paths in users_of_removed_names(self._tree).values() for p in paths}
         self._memo = store.area("diagnoses") / f"adaptation-{store.digest(folder.path)}.json"
         sources = {path: read_text(path) for path in self._suspects}
-        tree_key = memo_keys.cmake_files_key(self._tree)
-        self._key = store.digest(memo_keys.machine_key(job), tree_key, sources, self._step.argv)
+        sources |= self._tree.files.scripts
+        self._key = store.digest(memo_keys.machine_key(job), sources, self._step.argv)
         self._is_recalled = self.has_examined = False
 
     def foreseen(self) -> Adaptation:

@@ -40,14 +40,15 @@ class Diagnosis:
 def diagnosed(job: Job, part: Part) -> Iterator[Diagnosis]:
     """Ends the cell if the build cannot work. A failure in the block has the doctor look again."""
     tree = read_checkout(part.tree.root, part.recipe.doctor_project, part.defines)
-    wanted = (part.recipe.name, part.options, part.defines, [v.requires for v in part.variants])
-    key = store.digest(memo_keys.machine_key(job), memo_keys.cmake_files_key(tree), wanted)
+    known = _known_options(part, tree)
+    wanted = (part.recipe.name, part.defines_for(known), known, part.insists)
+    key = store.digest(memo_keys.machine_key(job), memo_keys.stated_needs_key(tree), wanted)
     memo = store.area("diagnoses") / f"{key}.json"
     diagnosis = None if job.options.fresh else _recall(job, memo)
     if diagnosis:
         job.log.write("Nothing has changed since the doctor last looked.")
     else:
-        diagnosis = _examine(job, part, tree)
+        diagnosis = _examine(job, part, known)
         _remember(job, memo, diagnosis)
     record(job, diagnosis)
     try:
@@ -87,10 +88,9 @@ def as_handled(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(replace(f, severity="warning") for f in findings if f.severity != "info")
 
 
-def _examine(job: Job, part: Part, tree: Checkout) -> Diagnosis:
+def _examine(job: Job, part: Part, known: tuple[str, ...]) -> Diagnosis:
     from doctor.engine import diagnose
 
-    known = _known_options(part, tree)
     defines = part.defines_for(known)
     request = Request(
         project=part.recipe.doctor_project,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 
 from ci.cache import store
@@ -23,6 +24,7 @@ _BUILD_VARIABLES = (
     *("HIPCC_COMPILE_FLAGS_APPEND", "HIPCC_LINK_FLAGS_APPEND", "CMAKE_TOOLCHAIN_FILE"),
 )
 _PROBE_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "TMPDIR", "TMP", "TEMP")
+_LOOKUP = re.compile(r"(?i)\bfind_\w+\s*\([^)]*")
 
 
 def machine_key(job: Job) -> str:
@@ -36,9 +38,11 @@ def machine_key(job: Job) -> str:
     )
 
 
-def cmake_files_key(tree: Checkout) -> str:
-    """Covers the files that say what the tree needs and what its options default to."""
-    return store.digest(tree.root, tree.files.scripts, read_text(tree.root / "requirements.txt"))
+def stated_needs_key(tree: Checkout) -> str:
+    """Covers what the doctor reads without configuring: the top level, and every lookup."""
+    lookups = [_LOOKUP.findall(text) for text in tree.files.scripts.values()]
+    stated = (tree.top_level, tree.languages, [found for found in lookups if found])
+    return store.digest(tree.root, stated, read_text(tree.root / "requirements.txt"))
 
 
 def toolchain_key(job: Job, configure: Configure) -> str:

@@ -5,7 +5,8 @@ from importlib import import_module
 from doctor.core.check import Check
 
 MODULES = (
-    *("tmpdir", "tools", "rocm", "cxx_compiler", "c_compiler", "stdlib", "targets", "hipbuild"),
+    *("tmpdir", "tools", "rocm", "shadowed_headers", "cxx_compiler", "c_compiler", "stdlib"),
+    *("optimization", "targets", "hipbuild"),
     *("boost", "blockers", "dependency", "source", "build_dir", "resources"),
     *("gpu", "xnack", "cache", "profiler"),
 )

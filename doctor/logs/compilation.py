@@ -43,7 +43,7 @@ class Compilation:
             return str(levels[-1])
         if "hipcc" in self.compiler:
             return "-O3"
-        is_whole = re.search(r" -[co] +\S+.* -[co] +\S|\.\w+ -o \S", self.command)
+        is_whole = any(map(_SOURCE_SUFFIX.search, self.command.replace('"', "").split()))
         return "-O0" if is_whole and not re.search(r" @|\.\.\.|\u2026", self.command) else ""
 
     @property

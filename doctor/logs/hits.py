@@ -159,7 +159,8 @@ def read_surroundings(hit: Hit, message: Message) -> Hit | None:
 def _recovered(hit: Hit, spot: Spot) -> bool:
     if hit.rule.transient:
         return surroundings.carried_on(spot)
-    is_from_compiler = hit.cause.startswith(_FOUND_BY_PROBING) and hit.rank <= Rank.GENERAL
+    is_stated = hit.rank <= Rank.GENERAL or ": error: " in spot.line.text
+    is_from_compiler = hit.cause.startswith(_FOUND_BY_PROBING) and is_stated
     only_says_it_failed = "generated" in spot.line.text or "command failed" in spot.line.text
     may_be_probe = hit.severity == "error" and (is_from_compiler or only_says_it_failed)
     return may_be_probe and not hit.rule.is_users and surroundings.was_only_a_probe(spot)

@@ -41,7 +41,8 @@ def _blocks(report: Report) -> Iterator[str]:
         yield from finding_blocks(finding)
     if report.configure:
         steps = [*exports(report.configure.variables), shlex.join(report.configure.argv)]
-        yield from ("### Configure command", code_block(steps, "sh"))
+        remark = "" if report.configure.verified else " (not verified)"
+        yield from (f"### Configure command{remark}", code_block(steps, "sh"))
         if report.configure.disabled:
             yield table(("Turned off", "Why"), report.configure.disabled.items())
     if report.checks:

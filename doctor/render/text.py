@@ -2,11 +2,11 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
-from doctor.core.model import Configure, Finding, Fix, Report
+from doctor.core.model import Configure, Evidence, Finding, Fix, Report
 from doctor.fixes.advice import exports, options
 from doctor.fixes.workarounds import is_worked_around
 from doctor.render.terminal import BLANK, Line, command, prose, quotation
@@ -45,7 +45,7 @@ def finding_lines(
     yield from prose(finding.summary, indent=2, whole=finding.place)
     if finding.compiling:
         yield from prose(f"While compiling {finding.compiling}", indent=2, whole=finding.compiling)
-    for evidence in finding.evidence[: None if verbose else _EVIDENCE_SHOWN]:
+    for evidence in finding.evidence if verbose else _main_evidence(finding):
         yield from quotation(str(evidence), indent=2, whole=finding.place)
     if not advise:
         return
@@ -55,6 +55,13 @@ def finding_lines(
         yield from prose("To decide, run:", indent=2, style="bold")
         yield from command(finding.decide, indent=4)
     yield from fix_lines(finding.fix)
+
+
+def _main_evidence(finding: Finding) -> Sequence[Evidence]:
+    """A summary that repeats the compiler's error makes the quote of that error needless."""
+    is_repeated = finding.summary.startswith(f"{finding.place}:{finding.place_line}: ")
+    first = 1 if is_repeated and len(finding.evidence) > 1 else 0
+    return finding.evidence[first : first + _EVIDENCE_SHOWN]
 
 
 def _advice(finding: Finding) -> tuple[object, ...]:

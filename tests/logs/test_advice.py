@@ -113,6 +113,7 @@ def test_a_rule_file_is_read_as_people_save_it(read, saved):
         ("is down'\nsum", "is down|.*'\nsum", "needs 4 fixed characters"),
         ("'lic1' is down", "is up", "does not fit the example"),
         ("blame =", "needs = 'sqlite'\nblame =", "unknown need 'sqlite'. Did you mean 'sqlite3'"),
+        ('fix = "Ask the admins to restart it."', "", r"this rule lacks fix\..{,120}$"),
         ("{subject}", "{sujbect}", "unknown group 'sujbect'. Did you mean 'subject'"),
     ],
 )

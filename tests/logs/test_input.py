@@ -5,10 +5,12 @@ import gzip
 import io
 import lzma
 import os
+import pty
 import random
 import subprocess
 import sys
 import tarfile
+import time
 import zipfile
 
 import pytest
@@ -161,3 +163,20 @@ def test_no_control_code_or_secret_reaches_a_report(save, format):
     assert "git.example" in ran.out
     for hidden in ("hunter2", "abc123", "glpat-0", "from-my", "\x1b", "\\u001b", "\x9b", "\x08"):
         assert hidden not in ran.out
+
+
+def test_a_long_read_shows_progress_on_a_terminal_and_then_erases_it():
+    screen, terminal = pty.openpty()
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        [*DOCTOR, "log"], stdin=pipe, stdout=pipe, stderr=terminal, cwd=ROOT
+    ) as log:
+        os.close(terminal)
+        log.stdin.write(progress(20_000).encode())  # It returns only once the doctor is reading.
+        time.sleep(1.2)
+        report, _ = log.communicate((progress(20_000) + NINJA).encode())
+    shown = os.read(screen, 4096).decode()
+    os.close(screen)
+    assert "Reading <stdin>: " in shown
+    assert shown.endswith("\r\x1b[K")
+    assert b"Reading" not in report

@@ -1,0 +1,138 @@
+"""The same error line gets another cause, confidence or fix in another build."""
+
+import pytest
+
+from doctor.api import read_logs
+from tests.support.commands import doctor
+from tests.support.logs import NINJA, findings, progress
+
+DPP = "error: Illegal instruction detected: Invalid dpp_ctrl value: wavefront shifts\n"
+NO_ROCBLAS = "k.cpp:1:10: fatal error: 'rocblas/rocblas.h' file not found\n"
+HASH = "a" * 32
+
+
+def failed(message, compiler="/opt/rocm-6.2.4/llvm/bin/clang++", flags="-O3"):
+    command = f"{compiler} {flags} -x hip --offload-arch=gfx1100 -o k.o -c k.cpp"
+    return f"FAILED: k.o\n{command}\n{message}ninja: build stopped: subcommand failed.\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def report(log, **how):
+        (tmp_path / "build.log").write_text(log)
+        return read_logs(tmp_path / "build.log", **how)
+
+    return report
+
+
+def test_the_setting_is_a_fact_and_a_line_of_the_report(read):
+    log = "Ubuntu 24.04.1 LTS\n" + failed("/src/MIOpen/src/k.cpp:1:1: error: expected ';'\n")
+    setting = read(log).facts["setting"]
+    assert (setting["project"], setting["targets"]) == ("MIOpen", ["gfx1100"])
+    assert setting["optimization"] == "-O3"
+    assert setting["rocm"] == {
+        "version": "6.2.4",
+        "prefix": "/opt/rocm-6.2.4",
+        "installation": "amd",
+    }
+    assert setting["summary"] in " ".join(doctor("log", stdin=log.encode()).out.split())
+
+
+@pytest.mark.parametrize(
+    ("compiler", "flags", "cause"),
+    [
+        ("clang++", "-g", "cxx.needs-optimization"),
+        ("clang++", "-O3 -O0", "cxx.needs-optimization"),
+        ("clang++", "-O2", "targets.unsupported"),
+        ("hipcc", "-g", "targets.unsupported"),
+    ],
+)
+def test_the_optimisation_level_decides_a_back_end_error(compiler, flags, cause):
+    assert findings(failed(DPP, compiler, flags))[0].id == cause
+
+
+@pytest.mark.parametrize(
+    ("name", "rocm", "cause"),
+    [
+        ("hipStreamLegacy", "6.0.2", "rocm.too-old"),
+        ("hipStreamLegacy", "6.4.1", "rocm.mixed-versions"),
+        ("hipblasDatatype_t", "7.1.0", "rocm.too-new"),
+    ],
+)
+def test_an_unknown_hip_name_tells_too_old_from_too_new(name, rocm, cause):
+    error = f"k.cpp:9:1: error: use of undeclared identifier '{name}'\n"
+    assert findings(failed(error, f"/opt/rocm-{rocm}/llvm/bin/clang++"))[0].id == cause
+
+
+def test_the_distros_headers_under_another_rocm_are_the_cause():
+    error = (
+        "k.cpp:9:1: error: no matching function for call to 'hipStreamWaitEvent'\n"
+        "/usr/include/hip/hip_runtime_api.h:9:1: note: candidate function not viable\n"
+    )
+    (found,) = findings(failed(error))
+    assert (found.id, found.subject) == ("rocm.mixed-versions", "/usr/include/hip")
+    assert findings(failed(error, "/usr/bin/hipcc"))[0].id == "code.error"
+
+
+@pytest.mark.parametrize(
+    ("file", "confidence"),
+    [
+        ("/src/k.cpp", "certain"),
+        ("/opt/rocm-6.2.4/include/hip/amd_detail/amd_hip_fp16.h", "likely"),
+        ("/usr/include/c++/13/bits/stl_algo.h", "likely"),
+    ],
+)
+def test_an_error_in_a_foreign_header_is_only_likely_the_codes(file, confidence):
+    (found,) = findings(failed(f"{file}:9:1: error: expected expression\n"))
+    assert (found.id, found.confidence) == ("code.error", confidence)
+    assert bool(found.decide) == (len(found.candidates) > 1) == (confidence == "likely")
+
+
+@pytest.mark.parametrize(
+    ("compiler", "advice"),
+    [
+        (f"/s/opt/spack/hip-6.2.4-{HASH}/bin/hipcc", "Spack"),
+        (f"/nix/store/{HASH}-clr-6.2.4/bin/hipcc", "rocmPackages"),
+        ("/v/site-packages/_rocm_sdk_devel/lib/llvm/bin/clang++", "rocm-sdk"),
+        ("/u/miniforge/envs/e/bin/hipcc", "conda-forge"),
+        ("/sw/rocm/6.2.4/bin/hipcc", "module avail"),
+        ("/usr/bin/hipcc", "distro's own"),
+    ],
+)
+def test_the_fix_fits_the_installation_and_adds_no_repository_of_amd(read, compiler, advice):
+    fix = read(failed(NO_ROCBLAS, compiler), distro="ubuntu-24.04").findings[0].fix
+    assert advice in fix.text
+    assert "radeon.com" not in " ".join(fix.commands)
+
+
+def test_amds_repository_is_that_of_the_rocm_in_the_log(read):
+    commands = read(failed(NO_ROCBLAS), distro="ubuntu-24.04").findings[0].fix.commands
+    assert "6.2.4" in " ".join(commands)
+    assert "7.2" not in " ".join(commands)
+
+
+def test_miopen_is_named_only_in_its_own_log():
+    missing = "/src/{}/k.cpp:1:10: fatal error: 'zstd.h' file not found\n"
+    assert "MIOpen" in findings(missing.format("MIOpen"))[0].fix.text
+    assert "MIOpen" not in findings(missing.format("llama.cpp"))[0].fix.text
+
+
+def test_a_failed_flag_probe_is_no_failure_and_never_outranks_a_real_one():
+    probe = "clang++: error: unknown argument: '-fnew'\n-fnew is not supported by hipcc.\n"
+    assert [found for found in findings(probe + progress(3)) if found.severity == "error"] == []
+    assert findings(probe + progress(20) + NINJA)[0].id == "cxx.for-each-n"
+
+
+@pytest.mark.parametrize(
+    ("log", "outcome", "last_line"),
+    [
+        ("", "empty", "The log is empty."),
+        (progress(3), "unfinished", "No error so far, but the log ends before the build does."),
+        (progress(3) + "ninja: build stopped: interrupted by user.\n", "interrupted", "1 error."),
+        (progress(3) + "the packer timed out\n", "failed", "1 error."),
+        ("[1/1] Linking CXX executable app\n", "succeeded", "No fault found."),
+    ],
+)
+def test_only_a_run_that_ended_well_has_no_fault(read, log, outcome, last_line):
+    assert read(log).facts["logs"][0]["outcome"] == outcome
+    assert doctor("log", "-", stdin=log.encode()).out.splitlines()[-1] == last_line

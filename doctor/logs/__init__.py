@@ -1,7 +1,7 @@
 """Why did this build or run fail?
 
 A log passes through these modules in turn: `inputs` opens it, `blocks` decodes it, `scan` finds the
-lines that `rules` match, `verdict` picks the root causes, `setting` reads what was being built,
+lines that `rules` match, `verdict` picks the root causes, `log_setting` reads what was being built,
 `reassess` corrects the causes by that, and `findings` words the result.
 """
 
@@ -16,11 +16,11 @@ from doctor.core.model import Report
 from doctor.logs.blocks import read_blocks
 from doctor.logs.findings import Judged, findings_for
 from doctor.logs.inputs import open_logs
-from doctor.logs.outcome import outcome_of
+from doctor.logs.log_setting import Installer, LogSetting, read_setting
 from doctor.logs.reassess import reassess
 from doctor.logs.rules import load_rules
+from doctor.logs.run_ending import outcome_of
 from doctor.logs.scan import Scan
-from doctor.logs.setting import Installer, Setting, read_setting
 from doctor.logs.verdict import judge
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ def analyse(
         logs.append({"file": name, "lines": scan.lines, "outcome": outcome})
     failed = (log for log in judged if any(hit.severity == "error" for hit in log.hits))
     settings = (log.setting for log in (*failed, *judged))
-    facts = {"logs": logs, **_facts(next(settings, Setting(distro=distro)))}
+    facts = {"logs": logs, **_facts(next(settings, LogSetting(distro=distro)))}
     return Report(findings_for(judged), facts=facts)
 
 
@@ -73,7 +73,7 @@ def _counted(name: str, blocks: Iterable[bytes], on_progress: OnProgress) -> Ite
         yield block
 
 
-def _facts(setting: Setting) -> dict[str, Any]:
+def _facts(setting: LogSetting) -> dict[str, Any]:
     facts = {"setting": setting.as_fact()}
     if setting.distro:
         facts["distro"] = {"id": setting.distro.id, "version": setting.distro.version}

@@ -11,8 +11,8 @@ from doctor.core.causes import find_cause
 from doctor.core.model import SEVERITIES, Confidence, Evidence, Finding
 from doctor.logs.hits import MAX_EVIDENCE, Hit, quote
 from doctor.logs.lines import same_quotes
+from doctor.logs.log_setting import LogSetting
 from doctor.logs.rules import Rank
-from doctor.logs.setting import Setting
 from doctor.logs.shapes import Shape
 from doctor.logs.wording import advice_for, fill, fix_for, shown
 
@@ -28,7 +28,7 @@ class Judged(NamedTuple):
     """The result for one log."""
 
     hits: Sequence[Hit]
-    setting: Setting
+    setting: LogSetting
 
 
 def findings_for(logs: Sequence[Judged]) -> tuple[Finding, ...]:
@@ -75,7 +75,7 @@ def _marks(hit: Hit) -> tuple[list[tuple[object, ...]], list[tuple[object, ...]]
     return own, list(hit.compilation.related)
 
 
-def _finding(same: Sequence[Hit], setting: Setting) -> Finding:
+def _finding(same: Sequence[Hit], setting: LogSetting) -> Finding:
     first = same[0]
     confidence = _confidence(first)
     candidates = _candidates(first) if confidence == "likely" else first.rule.candidates
@@ -114,7 +114,7 @@ def _evidence(same: Sequence[Hit]) -> tuple[Evidence, ...]:
     return tuple(distinct.values())[: _MAX_SITES if is_in_source else MAX_EVIDENCE]
 
 
-def _summary(hit: Hit, setting: Setting) -> str:
+def _summary(hit: Hit, setting: LogSetting) -> str:
     known = find_cause(hit.cause)
     summary = fill(hit.rule.summary, hit, setting) or (known.title if known else "")
     return f"{summary} (the run went on)" if hit.recovered else summary

@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 
-from doctor.logs.history import Change, change_of
 from doctor.logs.hits import Hit, quote
 from doctor.logs.lines import same_quotes
+from doctor.logs.log_setting import LogSetting
+from doctor.logs.rocm_history import Change, change_of
 from doctor.logs.rules import Rank, Rule
-from doctor.logs.setting import Setting
 from doctor.logs.shapes import Shape
 from envs.support.versions import series_of
 
@@ -41,7 +41,7 @@ _VERSION_CANDIDATES = ("rocm.too-old", "rocm.too-new", "rocm.mixed-versions", "c
 _FROM_ANY_HEADER = ("code.error", "rocm.too-old", "rocm.too-new", "cxx.stdlib-too-new")
 
 
-def reassess(hits: Sequence[Hit], setting: Setting) -> list[Hit]:
+def reassess(hits: Sequence[Hit], setting: LogSetting) -> list[Hit]:
     """The hits with corrected causes, without the compile errors that a corrected one explains."""
     corrected = [_reassessed(hit, setting) if hit.severity == "error" else hit for hit in hits]
     explained = {
@@ -52,7 +52,7 @@ def reassess(hits: Sequence[Hit], setting: Setting) -> list[Hit]:
     return [hit for hit in corrected if hit.cause != "code.error" or hit.step not in explained]
 
 
-def _reassessed(hit: Hit, setting: Setting) -> Hit:
+def _reassessed(hit: Hit, setting: LogSetting) -> Hit:
     tests = (_mixed_headers, _unoptimized, _changed_name, _foreign_header)
     corrections = () if hit.rule.is_users else (test(hit, setting) for test in tests)
     return next(filter(None, corrections), hit)
@@ -68,7 +68,7 @@ def _files(hit: Hit) -> list[str]:
     return [file.replace("\\", "/") for file in files if file]
 
 
-def _mixed_headers(hit: Hit, setting: Setting) -> Hit | None:
+def _mixed_headers(hit: Hit, setting: LogSetting) -> Hit | None:
     """The error involves HIP headers of another ROCm than the one that the build uses."""
     if hit.cause not in (*_FROM_ANY_HEADER, "rocm.mixed-versions") or not hit.place_line:
         return None
@@ -103,7 +103,7 @@ def _with_line_of(hit: Hit, file: str) -> Hit:
     return hit
 
 
-def _unoptimized(hit: Hit, setting: Setting) -> Hit | None:
+def _unoptimized(hit: Hit, setting: LogSetting) -> Hit | None:
     """The GPU back end rejects code that only constant folding and inlining make valid."""
     is_from_back_end = hit.cause.startswith(("targets.", "cxx.crash", "code.error"))
     if not is_from_back_end or not _NEEDS_OPTIMIZER.search(same_quotes(hit.evidence[0].text)):
@@ -117,7 +117,7 @@ def _unoptimized(hit: Hit, setting: Setting) -> Hit | None:
     return _corrected(hit, rule, subject="-O0")
 
 
-def _changed_name(hit: Hit, setting: Setting) -> Hit | None:
+def _changed_name(hit: Hit, setting: LogSetting) -> Hit | None:
     """An unknown name is one that a ROCm release added or removed, or is only a typing error."""
     message = same_quotes(hit.values.get("message", ""))
     unknown = _UNKNOWN_NAME.search(message) if hit.cause in _FROM_ANY_HEADER else None
@@ -137,7 +137,7 @@ def _changed_name(hit: Hit, setting: Setting) -> Hit | None:
     return None
 
 
-def _removed(change: Change, setting: Setting, is_header: bool) -> Rule | None:
+def _removed(change: Change, setting: LogSetting, is_header: bool) -> Rule | None:
     if setting.rocm and series_of(setting.rocm) < series_of(change.removed):
         return None
     if is_header and not setting.rocm:
@@ -151,7 +151,7 @@ def _removed(change: Change, setting: Setting, is_header: bool) -> Rule | None:
     )
 
 
-def _added(change: Change, setting: Setting) -> Rule:
+def _added(change: Change, setting: LogSetting) -> Rule:
     if not setting.rocm or series_of(setting.rocm) < series_of(change.added):
         return Rule(
             "rocm.too-old",
@@ -172,7 +172,7 @@ def _is_typo(name: str, message: str) -> bool:
     return suggestion is not None and SequenceMatcher(None, name, suggestion[1]).ratio() > 0.92
 
 
-def _foreign_header(hit: Hit, setting: Setting) -> Hit | None:
+def _foreign_header(hit: Hit, setting: LogSetting) -> Hit | None:
     """An error inside a header that the project does not own points at the set-up too."""
     if hit.cause != "code.error" or not hit.place_line or hit.rule.candidates:
         return None

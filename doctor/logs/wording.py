@@ -11,8 +11,8 @@ from typing import NamedTuple
 from doctor.core.causes import find_cause
 from doctor.core.model import Fix
 from doctor.logs.hits import Hit
+from doctor.logs.log_setting import LogSetting
 from doctor.logs.rules import BLANK
-from doctor.logs.setting import Setting
 from doctor.logs.subjects import recognise
 from envs.support.datafile import read_bundled
 from envs.support.redaction import safe
@@ -44,7 +44,7 @@ def advice_for(cause: str) -> Advice:
     return _advice().get(cause, Advice())
 
 
-def fix_for(hit: Hit, setting: Setting) -> Fix:
+def fix_for(hit: Hit, setting: LogSetting) -> Fix:
     template, needs = _template(hit, setting)
     if hit.recovered:
         needs = ()
@@ -60,7 +60,7 @@ def fix_for(hit: Hit, setting: Setting) -> Fix:
     return Fix(" ".join(sentences), commands)
 
 
-def _template(hit: Hit, setting: Setting) -> tuple[str, tuple[str, ...]]:
+def _template(hit: Hit, setting: LogSetting) -> tuple[str, tuple[str, ...]]:
     """The most exact text there is, and what to install."""
     rule, known = hit.rule, find_cause(hit.cause)
     text, needs = rule.fix, rule.needs
@@ -78,7 +78,7 @@ def _split(template: str) -> list[str]:
     return re.split(_SENTENCE_END, " ".join(template.split()))
 
 
-def _sentences(template: str, hit: Hit, setting: Setting) -> Iterator[str]:
+def _sentences(template: str, hit: Hit, setting: LogSetting) -> Iterator[str]:
     """Leave out each sentence that needs an unknown value or is about another project."""
     values, sentences = _values(hit, setting), _split(template)
     complete = [sentence for sentence in sentences if _can_fill(sentence, values)] or sentences
@@ -90,7 +90,7 @@ def _sentences(template: str, hit: Hit, setting: Setting) -> Iterator[str]:
     return (fill(sentence, hit, setting) for sentence in relevant or complete)
 
 
-def _for_installation(hit: Hit, needs: Sequence[str], setting: Setting) -> str:
+def _for_installation(hit: Hit, needs: Sequence[str], setting: LogSetting) -> str:
     installation = setting.installation
     if advice_for(hit.cause).changes_release:
         return installation.release
@@ -101,11 +101,11 @@ def _for_installation(hit: Hit, needs: Sequence[str], setting: Setting) -> str:
     return installation.rocm if is_rocm else installation.package
 
 
-def _uses_system_packages(setting: Setting) -> bool:
+def _uses_system_packages(setting: LogSetting) -> bool:
     return setting.installation.system_packages or not setting.installation.kind
 
 
-def _install_commands(needs: Sequence[str], hit: Hit, setting: Setting) -> tuple[str, ...]:
+def _install_commands(needs: Sequence[str], hit: Hit, setting: LogSetting) -> tuple[str, ...]:
     # Text from a log gets into a command only as a number.
     values = {name: text for name, text in hit.values.items() if re.fullmatch("[0-9]{1,3}", text)}
     if setting.installer:
@@ -126,7 +126,7 @@ def _install_commands(needs: Sequence[str], hit: Hit, setting: Setting) -> tuple
     return install_commands(setting.distro, needs, values, sudo=True)
 
 
-def _values(hit: Hit, setting: Setting) -> dict[str, str]:
+def _values(hit: Hit, setting: LogSetting) -> dict[str, str]:
     gpu = hit.subject if hit.subject.startswith("gfx") else setting.gpu
     clang = setting.installation.clang.replace("{prefix}", setting.prefix or "$ROCM_PATH")
     values = {
@@ -147,7 +147,7 @@ def _can_fill(template: str, values: dict[str, str]) -> bool:
     return all(values.get(name) for name in re.findall(BLANK, template))
 
 
-def fill(template: str, hit: Hit, setting: Setting) -> str:
+def fill(template: str, hit: Hit, setting: LogSetting) -> str:
     values = _values(hit, setting)
     return re.sub(BLANK, lambda name: shown(values.get(name[1], name[0])), template)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from doctor.logs.compilation import Compilation
-from doctor.logs.distros import distro_in
+from doctor.logs.distro_signs import distro_in
 from doctor.logs.hits import Hit
 from doctor.logs.lines import same_quotes
 from doctor.logs.patterns import Regex
@@ -44,7 +44,7 @@ class Installation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Setting:
+class LogSetting:
     """Whatever the log does not show is empty."""
 
     project: str = ""
@@ -102,7 +102,7 @@ def _regex(source: str) -> Regex:
     return Regex(source)
 
 
-def read_setting(scan: Scan, root: Hit | None, given: Distro | None) -> Setting:
+def read_setting(scan: Scan, root: Hit | None, given: Distro | None) -> LogSetting:
     """A log may hold many builds, so what is nearest to the first error, `root`, counts most."""
     compilation = root.compilation if root else Compilation()
     text = _text(scan, root, compilation)
@@ -111,7 +111,7 @@ def read_setting(scan: Scan, root: Hit | None, given: Distro | None) -> Setting:
     installation, prefix = _installation(text, distro)
     project, foreign_words = _projects(text)
     cxx = _described(shown["cxx_path"], shown["cxx_name"])
-    return Setting(
+    return LogSetting(
         project=shown["package"] or project,
         compiler=cxx
         if compilation.compiler in ("", shown["cxx_path"]) and cxx

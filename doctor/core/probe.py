@@ -19,7 +19,7 @@ def probe(
     variables: Variables | None = None,
     timeout: float | None = None,
 ) -> Completed:
-    """Run in English and with a sound temp folder, so that a bad one hides no other fault."""
+    """Run in English and with a usable TMPDIR, so that a bad one does not hide other faults."""
     scratch = context.runner.scratch
     timeout = min(timeout or context.request.deadline, context.request.deadline)
     settings = {"TMPDIR": str(scratch), "LC_ALL": "C", "CCACHE_DISABLE": "1", **(variables or {})}

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
 
-from doctor.core.model import Finding, Report
+from doctor.core.model import Report
 from envs.support.datafile import read_json
 from envs.support.records import read_record
 from envs.support.redaction import safe
@@ -30,10 +30,6 @@ def report_to_json(report: Report) -> dict[str, Any]:
     if report.configure:
         data["configure"]["argv"] = report.configure.argv
     return cast("dict[str, Any]", scrub(data))
-
-
-def finding_from_json(table: Table) -> Finding:
-    return read_record(Finding, table)
 
 
 def read_report(path: Path) -> Report:

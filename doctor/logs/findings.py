@@ -17,7 +17,7 @@ from doctor.logs.shapes import Shape
 from doctor.logs.wording import advice_for, fill, fix_for, shown
 
 MAX_FINDINGS_PER_CAUSE = 25
-_MAX_SITES = 50
+_MAX_SOURCE_LINES = 50
 _UNDECLARED = Shape(
     r"(?:no \w+ named|use of undeclared \w+|unknown type name) '\w+'",
     r"^'\w+' (?:was not declared|does not name)",
@@ -111,7 +111,7 @@ def _evidence(same: Sequence[Hit]) -> tuple[Evidence, ...]:
     distinct: dict[str, Evidence] = {}
     for item in chain(first.evidence[:1], source_line, rest):
         distinct.setdefault(item.text, item)
-    return tuple(distinct.values())[: _MAX_SITES if is_in_source else MAX_EVIDENCE]
+    return tuple(distinct.values())[: _MAX_SOURCE_LINES if is_in_source else MAX_EVIDENCE]
 
 
 def _summary(hit: Hit, setting: LogSetting) -> str:

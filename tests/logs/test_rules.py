@@ -121,7 +121,7 @@ def test_a_missing_thing_is_known_by_its_name(name, cause, needs):
     [
         ('PRETTY_NAME="Ubuntu 22.04.5 LTS"', "ubuntu-22.04"),
         ("Get:1 http://mirror.example/ubuntu noble InRelease", "ubuntu-24.04"),
-        ("LogSetting up libc6 (2.36-9+deb12u9) ...", "debian-12"),
+        ("Setting up libc6 (2.36-9+deb12u9) ...", "debian-12"),
         ("SUSE Linux Enterprise Server 15 SP6", "sles-15.6"),
         ("Installing : gcc-8.5.0-22.el8_10.x86_64", "rhel-8"),
         ("Rocky Linux release 9.4", "almalinux-9"),

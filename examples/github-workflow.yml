@@ -15,8 +15,9 @@ env:
   # Write the address here: a fork's pull request is not given the repository's variables.
   TOOL: git+https://git.example.com/tools/rocm-build-doctor.git@COMMIT
   BASE: ${{ github.base_ref }}
-  # A pull request is checked by its target's rocm-ci.toml, unless it has this label.
-  TRUST: ${{ contains(github.event.pull_request.labels.*.name, 'trust-config') && 'yes' || '' }}
+  # A pull request is checked by its target's rocm-ci.toml. Adding this label starts a run that
+  # uses its own file. A later push is not trusted until the label is added again.
+  TRUST: ${{ github.event.label.name == 'trust-config' && 'yes' || '' }}
 
 jobs:
   plan:

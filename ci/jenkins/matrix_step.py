@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -39,13 +40,16 @@ def fetch(request: Request) -> int:
     """Fetch the planned commit and the base. No other action gets the credentials."""
     if "cell" in request.details:
         pinning.restore(request.folder / "plan")
-    (request.folder / _BASE).write_text(_base_commit(request))
+        # Not the branch, which may have taken in this very change since the plan was made.
+        base = (request.folder / "plan" / _BASE).read_text()
+    else:
+        base = request.options.get("base", str, os.environ.get("CHANGE_TARGET", ""))
+    (request.folder / _BASE).write_text(_merge_base(request, base))
     return 0
 
 
-def _base_commit(request: Request) -> str:
-    """Empty if there is none."""
-    name = request.options.get("base", str, os.environ.get("CHANGE_TARGET", ""))
+def _merge_base(request: Request, name: str) -> str:
+    """The commit at which the checkout left `name`. Empty if there is nothing to compare with."""
     if not name:
         return ""
     is_trusted = parameters.is_on(request.options, "trustConfig")
@@ -87,6 +91,7 @@ def plan(request: Request) -> int:
     folder = request.empty_folder("plan")
     saved = with_shards(plan_to_json(chosen, settings), chosen.cells, settings)
     (folder / _PLAN).write_text(json.dumps(saved | rules), "utf-8")
+    shutil.copy(request.folder / _BASE, folder)
     own_sources = (settings.config.project(cell.project).source for cell in chosen.cells)
     pinning.record([settings.source, *own_sources], folder)
     request.answer(_row(request, cell, settings) for cell in chosen.cells)

@@ -8,6 +8,7 @@ import pytest
 
 from ci.jenkins.agent_share import one_share_of
 from envs.support.paths import CACHE_VARIABLE
+from tests.support.cells import Workshop
 from tests.support.commands import run_module
 from tests.support.history import HEALTHY, Repository
 from tests.support.results import cell, save
@@ -114,6 +115,39 @@ def test_an_agent_gets_the_planned_merge_though_no_server_has_it(origin, tmp_pat
     assert ran.code == 0, ran.err
     assert builder.checkout.git("rev-parse", "HEAD") == planner.checkout.git("rev-parse", "HEAD")
     assert (builder.checkout.folder / "two.cpp").read_text() == "int two;\n"
+
+
+def test_a_change_that_is_merged_during_the_build_keeps_its_planned_base(origin, tmp_path):
+    base = origin.git("rev-parse", "HEAD")
+    origin.branch("patch", {"one.cpp": "int one;\n"})
+    planner, builder = (
+        Agent(origin.narrow_clone(tmp_path / name, "patch"), {"CHANGE_TARGET": "main"})
+        for name in ("planner", "builder")
+    )
+    planner.plan()
+    origin.git("branch", "--force", "main", "patch")
+    shutil.copytree(planner.folder / "plan", builder.folder / "plan")
+    assert builder.act("fetch", {"cell": "any"}).code == 0
+    assert (builder.folder / "base.txt").read_text() == base
+
+
+@pytest.mark.slow
+def test_the_costs_that_a_shard_measured_balance_the_next_plan(agent):
+    def planned_costs():
+        agent.plan(depth="full", shards=2)
+        saved = json.loads((agent.folder / "plan" / "plan.json").read_text())
+        return saved["cells"][0]["shard_costs"]
+
+    assert planned_costs() == {}
+    shutil.copytree(agent.folder / "plan", agent.folder / "incoming" / "plan")
+    shard = {"cell": "cmake/debian-13/gfx90a", "shard": "1/2"}
+    agent.variables = Workshop(agent.folder / "elsewhere").variables
+    assert agent.act("cell", shard, depth="full", shards=2).code == 0
+    agent.variables = {}
+    (agent.folder / "cell" / "rocm-ci").rename(agent.folder / "incoming" / "first")
+    assert agent.act("report", {"attempts": [shard | {"stash": "first"}]}).code == 0
+    assert agent.answer[0][0] == "FAILURE"
+    assert set() < planned_costs().keys() < HEALTHY.keys()
 
 
 def test_a_source_that_each_agent_clones_is_pinned_too(agent, origin):

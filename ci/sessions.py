@@ -12,17 +12,18 @@ from typing import TYPE_CHECKING, Any
 import nox
 
 from ci.cli import COMMAND_LINE, options
-from ci.matrix.cell import Cell
+from ci.matrix.cell import Cell, parse_cell
 from ci.matrix.config import Axes, Config, load_config
 from ci.matrix.plan import make_plan
 from ci.matrix.recipes import DEFAULT_VARIANT
 from ci.matrix.settings import Settings
+from ci.results import CellResult
+from ci.verdict.outcome import built_nothing, cause_of, exit_code, is_partly_checked, worst_first
 from envs.support.commandline import INTERRUPTED
 from envs.support.errors import ProductError, UsageError
 from envs.support.redaction import safe
 
 if TYPE_CHECKING:
-    from ci.results import CellResult
     from ci.run.execution import Outcome
 
 
@@ -50,7 +51,7 @@ def run_matrix(session: nox.Session, argv: Sequence[str]) -> None:
 
 
 def _refuse_subtraction_in_keywords() -> None:
-    """nox evaluates -k as Python, where `sles-15.7` is a non-zero number and so selects all."""
+    """nox evaluates -k as Python. There `sles-15.7` is a subtraction, which is always true."""
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("-k", "--keywords", nargs="?")
     if name := re.search(r"\w+-\w[\w.-]*", parser.parse_known_args()[0].keywords or ""):
@@ -88,34 +89,35 @@ def _tags(cell: Cell, config: Config) -> list[str]:
 
 
 class _Batch:
-    """The first selected session runs the cells of them all, and each then reports its own."""
+    """The first session runs the cells of all selected sessions. Each then reports its result."""
 
     def __init__(self, cells: Sequence[Cell], config: Config) -> None:
         self.config = config
         self._by_session = {f"{cell.project}({_label(cell)})": cell for cell in cells}
         self._results: dict[Cell, list[CellResult]] = {}
-        self._fail_on: Any = "any"
-        self._require_coverage = False
+        self._settings = Settings()
 
     def report(self, session: nox.Session, cell: Cell) -> None:
-        from ci.verdict.outcome import cause_of, exit_code, worst_first
-
         if cell not in self._results:
             with _as_session_error(session), session.chdir(session.invoked_from):
                 self._run([cell, *self._queued(session)], session.posargs)
         results = self._results[cell]
         if not results:
             session.skip("it is not part of this run")
-        if exit_code(results, self._fail_on):
+        if exit_code(results, self._settings.fail_on):
             session.error(safe(cause_of(worst_first(results)[0])))
-        if exit_code(results, self._fail_on, self._require_coverage):
-            session.error("--require-coverage: the change is not fully checked")
+        if any(map(is_partly_checked, results)):
+            complain = session.error if self._settings.require_coverage else session.warn
+            complain("the change is only partly checked")
+        everything = [result for group in self._results.values() for result in group]
+        if self._settings.require_coverage and built_nothing(everything):
+            session.error("--require-coverage: every cell was skipped")
         if skipped := [result for result in results if result.status == "skipped"]:
             session.skip(safe(skipped[0].reason))
 
     def _queued(self, session: nox.Session) -> Iterator[Cell]:
-        # nox has no public way to ask which sessions were selected. A test guards this private
-        # one, on the newest nox in `nox -s tests` and on the oldest in `nox -s floors`.
+        # nox has no public way to ask which sessions were selected. tests/matrix/test_nox.py guards
+        # this private one: on the newest nox in `nox -s tests`, on the oldest in `nox -s floors`.
         for runner, is_queued in session._runner.manifest.list_all_sessions():
             if is_queued and runner.friendly_name in self._by_session:
                 yield self._by_session[runner.friendly_name]
@@ -123,12 +125,14 @@ class _Batch:
     def _run(self, selected: Iterable[Cell], posargs: Sequence[str]) -> None:
         config = [f"--config={self.config.path}"] if self.config.path else []
         request = options.parse_request([*config, *posargs])
+        if request.cell_ids:
+            raise UsageError("the sessions choose the cells, so --cell works only with rocm-ci run")
         settings = request.settings()
         flags = request.axes(settings.config)
         planned = {cell: _with_flags(cell, flags, settings) for cell in selected}
         cells = list(dict.fromkeys(cell for group in planned.values() for cell in group))
         results = {result.id: result for result in _execute(cells, settings).results}
-        self._fail_on, self._require_coverage = settings.fail_on, settings.require_coverage
+        self._settings = settings
         self._results |= {
             key: [results[cell.id] for cell in planned[key] if cell.id in results]
             for key in planned
@@ -137,6 +141,8 @@ class _Batch:
 
 def _with_flags(cell: Cell, flags: Axes, settings: Settings) -> Sequence[Cell]:
     """A flag such as --variant replaces that part of the session's cell."""
+    # The sessions come from the checkout's file. With --base, the base's may lack their names.
+    cell = parse_cell(cell.id, settings.config)
     version = (cell.rocm_version,) if cell.rocm_version else ()
     own = Axes((cell.project,), (cell.env,), (cell.targets,), (cell.variant,), version)
     plan = make_plan(flags.over(own), settings)

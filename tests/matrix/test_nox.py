@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.cells import commit_all, write
 from tests.support.commands import ROOT, run_module
 
 
@@ -21,3 +22,42 @@ def test_tags_and_keywords_select_one_environment(nox, choice):
 def test_a_keyword_that_nox_would_read_as_a_subtraction_is_refused(nox):
     ran = nox("--list", "-k", "miopen and sles-15.7")
     assert (ran.code, ran.out, "Write sles_15_7" in ran.err) == (1, "", True)
+
+
+@pytest.fixture
+def own_nox(plain):
+    """A checkout with a noxfile of its own, and two cells."""
+    matrix = '[matrix]\nprojects = "cmake"\ngpu-targets = "gfx90a,gfx1100"\n'
+    noxfile = "from ci.sessions import register_matrix\nregister_matrix()\n"
+    config = f"{matrix}[project.cmake]\nhost-only = true\n"
+    write(plain.source, {"noxfile.py": noxfile, "rocm-ci.toml": config})
+    where = (
+        "--source=.",
+        f"--out={plain.out}",
+        "--mount",
+        plain.prefix,
+        f"-DVENDOR={plain.prefix}",
+    )
+    return lambda *flags: run_module("nox", "-s", "cmake", "--", *where, *flags, cwd=plain.source)
+
+
+def test_the_selected_sessions_are_one_run(own_nox, plain):
+    """This is what fails if nox changes its private `session._runner.manifest`."""
+    ran = own_nox("--variant=debug", "--timeout=0.001s", "--retries=0")
+    assert (ran.code, ran.out.count("2 failed"), ran.err.count("aborted: ci.timeout")) == (1, 1, 2)
+    assert [cell["id"] for cell in plain.cells] == [
+        f"cmake/debian-13/{gpu}/debug" for gpu in ("gfx90a", "gfx1100")
+    ]
+
+
+def test_a_session_cannot_use_an_environment_that_only_the_change_defines(own_nox, plain):
+    base = commit_all(plain.source)
+    own = '[matrix]\nprojects = "cmake"\nenvs = "mine"\n[env.mine]\nextends = "host"\n'
+    write(plain.source, {"rocm-ci.toml": own})
+    ran = own_nox(f"--base={base}")
+    assert (ran.code, "unknown environment 'mine'" in ran.err) == (1, True), ran.err
+
+
+def test_a_cell_among_the_flags_is_refused(own_nox):
+    ran = own_nox("--cell=cmake/debian-13/gfx908")
+    assert (ran.code, "--cell works only with rocm-ci run" in ran.err) == (1, True)

@@ -1,4 +1,4 @@
-"""What the shared library runs on an agent. It is not meant to be typed."""
+"""The command that the shared library runs on an agent. Users do not run it themselves."""
 
 import sys
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from envs.support.process import termination_as_interrupt
 from envs.support.redaction import safe
 
 ACTIONS: dict[str, Callable[[Request], int]] = {
-    "install": lambda _: 0,  # action.sh has done it
+    "install": lambda _: 0,  # action.sh installs the tool before it starts any action
     "fetch": matrix_step.fetch,
     "plan": matrix_step.plan,
     "cell": matrix_step.run_cell,

@@ -24,7 +24,7 @@ PARAMETERS = (*COMMON_PARAMETERS, *_CHECK_FLAGS, "log", "console")
 
 
 def diagnose(request: Request) -> int:
-    """Check the agent, which can fail the build, or read logs, which cannot."""
+    """Check the agent, or read logs. Only an error found on the agent fails the build."""
     request.options.only(*PARAMETERS)
     logs = _logs(request)
     argv = ["log", *request.flags({}), *logs] if logs else ["check", *request.flags(_CHECK_FLAGS)]

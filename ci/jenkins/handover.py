@@ -1,4 +1,4 @@
-"""What a step hands over in variables, and the answer that it reads back from a file."""
+"""How Groovy and Python talk: a request in environment variables, and an answer in a file."""
 
 import json
 import os
@@ -12,8 +12,8 @@ from envs.support.table import Table
 
 COMMON_PARAMETERS = ("tool", "python", "label", "name", "credentialsId", "defines", "args")
 _LONGEST_DESCRIPTION = 240
-# Some sites render a build's description as HTML, so these are replaced by look-alikes.
-_INERT = str.maketrans({"<": "\u2039", ">": "\u203a", "&": "\uff06"})
+# Jenkins can be set to render a build's description as HTML, so these become similar characters.
+_WITHOUT_MARKUP = str.maketrans({"<": "\u2039", ">": "\u203a", "&": "\uff06"})
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Request:
     options: Table
     """The step's parameters, as the Jenkinsfile gave them."""
     details: Table
-    """What the library adds for this action."""
+    """What the library adds for this action, such as the cell to build."""
     folder: Path
     """The step's own folder on this agent, outside the checkout."""
 
@@ -33,7 +33,7 @@ class Request:
 
     @property
     def name(self) -> str:
-        """Of this call's folder among the build's artifacts."""
+        """The folder of this call among the build's artifacts."""
         return self.details.require("name", str)
 
     def flags(self, names: Mapping[str, str]) -> list[str]:
@@ -58,7 +58,7 @@ class Request:
 
     def conclude(self, result: str, cause: str) -> None:
         """Answer with the build's result and the line for its description."""
-        line = " ".join(safe(cause).translate(_INERT).split())
+        line = " ".join(safe(cause).translate(_WITHOUT_MARKUP).split())
         if len(line) > _LONGEST_DESCRIPTION:
             line = line[: _LONGEST_DESCRIPTION - 3] + "..."
         self.answer([(result, line)])

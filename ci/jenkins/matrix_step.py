@@ -60,11 +60,11 @@ def _merge_base(request: Request, name: str) -> str:
             for warning in warnings:
                 print(safe(f"warning: {warning}"))
             return commit
-        # Nothing of the workspace is built, so only a fork's change to the file is a danger.
+        # The workspace only supplies rocm-ci.toml. That is trusted, unless it comes from a fork.
         is_trusted |= "CHANGE_FORK" not in os.environ
         raise UsageError("the source is not one folder of the workspace")
     except ProductError as error:
-        parameters.run_flags(request, "")  # a wrong parameter is reported as that
+        parameters.run_flags(request, "")  # if a parameter is wrong, report that instead
         if not is_trusted:
             raise type(error)(f"{error}\n{_WITHOUT_A_BASE}") from None
         print(safe(f"warning: with no base to compare with, any failure counts: {error}"))
@@ -135,14 +135,14 @@ def _share_of_agent(request: Request, settings: Settings) -> AbstractContextMana
 
 
 def report(request: Request) -> int:
-    """Merge what came back from every attempt, and answer with the build's result."""
+    """Merge the results of all attempts, and answer with the build's result."""
     saved = request.folder / "incoming" / "plan" / _PLAN
     planned = merge.planned_cells(saved)
     tried = list(request.details.tables("attempts"))
     if is_aborted := request.details.get("aborted", bool, False):
         planned = [_aborted(cell) for cell in planned]
         tried = [attempt for attempt in tried if attempt.get("stashed", bool, False)]
-    attempts = [found for attempt in tried for found in _came_back(request, attempt, planned)]
+    attempts = [found for attempt in tried for found in _results_of(request, attempt, planned)]
     out = request.empty_folder("out") / request.name
     cells = merge.publish(merge.merge(attempts, planned), out)
     terminal.emit(cells, "text")
@@ -162,7 +162,7 @@ def _aborted(cell: CellResult) -> CellResult:
     return replace(cell, status="interrupted", findings=(), reason="the build was aborted")
 
 
-def _came_back(
+def _results_of(
     request: Request, tried: Table, planned: Sequence[CellResult]
 ) -> list[merge.Attempt]:
     folder = request.folder / "incoming" / tried.require("stash", str)
@@ -177,7 +177,7 @@ def _came_back(
 
 
 def _portable(cell: CellResult) -> CellResult:
-    """Let the command that reproduces the cell run in any checkout, not only on that agent."""
+    """Make the agent's paths relative, so that the `reproduce` command works in any checkout."""
     if not (top := cell.source):
         return cell
 
@@ -186,6 +186,6 @@ def _portable(cell: CellResult) -> CellResult:
 
     try:
         reproduce = shlex.join(relative(shlex.split(cell.reproduce)))
-    except ValueError:  # masking a secret may have taken a quote with it
+    except ValueError:  # masking a secret can remove a closing quote
         reproduce = cell.reproduce
     return replace(cell, reproduce=reproduce, request=relative(cell.request))

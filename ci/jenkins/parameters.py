@@ -41,7 +41,7 @@ PARAMETERS = (*COMMON_PARAMETERS, *_LISTS, "base", "gpuLabel", "cellsPerAgent")
 
 
 def run_flags(request: Request, base: str) -> list[str]:
-    """The checkout is what gets built, unless every project has been given another source."""
+    """The flags for this call. The source is the workspace, unless every project names its own."""
     request.options.only(*PARAMETERS, *_OPTIONS)
     flags = [word for name in _OPTIONS for word in _words(request.options, name, _OPTIONS[name])]
     flags += [*request.flags(_LISTS), *([f"--base={base}"] if base else [])]
@@ -64,11 +64,11 @@ def _words(given: Table, name: str, option: Option) -> Iterator[str]:
 
 
 def _texts(given: Table, name: str) -> list[str]:
-    """Jenkins hands a build's parameters over as text, and one that is not set as empty text."""
+    """A Jenkins build parameter that is not set arrives as an empty string, so that is left out."""
     value = given.value(name)
     items = value if isinstance(value, list) else [value]
     if any(isinstance(item, dict | list) for item in items):
-        raise UsageError(f"{given.where}: {name} must be a text, a number or a list of them")
+        raise UsageError(f"{given.where}: {name} must be a string, a number or a list of them")
     return [str(item) for item in items if item is not None and str(item).strip()]
 
 
@@ -87,7 +87,7 @@ def cells_per_agent(given: Table) -> int | None:
 
 
 def gpu_label(given: Table, cell: Cell) -> str:
-    """The agents that have any one of the cell's GPUs."""
+    """The label expression for agents that have at least one of the cell's GPUs."""
     names = list(dict.fromkeys(target.processor for target in cell.targets))
     if not isinstance(given.value("gpuLabel"), dict):
         any_of_them = names[0] if len(names) == 1 else f"({' || '.join(names)})"
@@ -97,7 +97,7 @@ def gpu_label(given: Table, cell: Cell) -> str:
 
 
 def _label_in_map(given: Table, gpu: str) -> str:
-    """A key that is the GPU's name goes before the first pattern that matches it."""
+    """The GPU's exact name is looked up first, and then the patterns in their order."""
     labels = {key.strip().lower(): label for key, label in given.mapping("gpuLabel").items()}
     key = next((key for key in (gpu, *labels) if key in labels and fnmatchcase(gpu, key)), None)
     if key is None or not labels[key].strip():

@@ -1,4 +1,4 @@
-"""Making every agent build the commit that was planned, though each checks out for itself."""
+"""Making every agent build the planned commit, although each one makes its own checkout."""
 
 import json
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ _PINS = "commits.json"
 
 
 def record(sources: Iterable[Source], plan_folder: Path) -> None:
-    """Note the commits of the workspace's checkouts, and of a source that is still to be cloned."""
+    """Save the commit of each checkout in the workspace, and that of a source given as a URL."""
     sources = list(sources)
     folders = [Path.cwd(), *(source.folder for source in sources if source.folder)]
     checkouts: dict[str, object] = {}
@@ -22,7 +22,8 @@ def record(sources: Iterable[Source], plan_folder: Path) -> None:
         repository, bundle = Repository(top), f"{len(checkouts)}.bundle"
         commit, *parents = repository.read("rev-list", "--parents", "-1", "HEAD").split()
         checkouts[str(top.relative_to(Path.cwd()))] = [commit, parents, bundle]
-        if len(parents) > 1:  # Jenkins merges a pull request on the agent: no server has the result
+        # Jenkins merges a pull request on the agent, so other agents cannot fetch that commit.
+        if len(parents) > 1:
             others = (f"^{parent}" for parent in parents)
             repository.read("bundle", "create", str(plan_folder / bundle), "HEAD", *others)
     pins = {"checkouts": checkouts, "ref": _commit_to_clone(sources[0])}
@@ -50,14 +51,14 @@ def ref_flags(plan_folder: Path) -> list[str]:
 
 
 def _checkout_in_workspace(folder: Path) -> Path | None:
-    """A checkout elsewhere on the agent is not ours to change."""
+    """None for a checkout outside the workspace, which the step must not change."""
     top = Repository(folder).ask("rev-parse", "--show-toplevel")
     is_ours = top and Path(top).is_relative_to(Path.cwd()) and Repository(folder).commit("HEAD")
     return Path(top) if top and is_ours else None
 
 
 def _commit_to_clone(source: Source) -> str | None:
-    """None if the ref is a commit already, or is wrong, which the cells then report."""
+    """None if the ref is already a commit id. Also None for a wrong ref, which the cells report."""
     if not source.location or not source.needs_clone:
         return None
     ref = source.ref or "HEAD"

@@ -18,7 +18,7 @@ from ci.matrix.values import Source
 from ci.run.slurm.cluster import Cluster, Node
 from ci.source.history import merge_base, repository_of
 
-# The cell's own timeout should come first, since it leaves a result and a log.
+# Added to Slurm's time limit. The cell's own timeout must end it first, since that leaves a result.
 _SPARE_MINUTES = 10
 # Not `-m ci`, which would pick up a folder called ci in the user's checkout.
 _START = "import sys; sys.path[0] = sys.argv.pop(1); from ci.cli import main; sys.exit(main())"
@@ -98,7 +98,7 @@ def _largest_that_fits(wants: Needs, nodes: Sequence[Node]) -> tuple[int, int]:
 
 
 def _parse(options: Sequence[str]) -> argparse.Namespace:
-    """Those of the user's options and variables for sbatch that affect ours."""
+    """The user's sbatch options and variables that change which resources we ask for."""
     clusters = os.environ.get("SLURM_CLUSTERS") or os.environ.get("SBATCH_CLUSTERS")
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("-p", "--partition", nargs="?", default=os.environ.get("SBATCH_PARTITION"))

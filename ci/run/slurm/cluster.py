@@ -1,4 +1,4 @@
-"""Slurm's commands. Only sbatch, squeue, sinfo and scancel are used: many sites have no sacct."""
+"""Slurm's commands. Only sbatch, squeue, sinfo and scancel are used: many clusters lack sacct."""
 
 import os
 import re
@@ -24,7 +24,7 @@ _NO_ANSWER = re.compile(
     r"|message (send|receive) failure|missing socket",
     re.IGNORECASE,
 )
-# Such as QOSMaxSubmitJobPerUserLimit. The line that follows it is the same for every limit.
+# Such as QOSMaxSubmitJobPerUserLimit. Only this name tells a submit limit from other limits.
 _SUBMIT_LIMIT = re.compile(r"\w*(Max|Grp)Submit\w*|MaxJobCount")
 
 
@@ -67,13 +67,13 @@ class Status:
 @dataclass(frozen=True)
 class Queue:
     ours: dict[Path, Status]
-    """By the job's script. Slurm forgets a job some minutes after its end."""
+    """The key is the job's script. Slurm forgets a job some minutes after its end."""
     is_idle: bool
     """The user has no unfinished job, of this run or any other."""
 
 
 class Cluster:
-    """Jobs are known by their scripts, so a job is found even if sbatch never gave its id."""
+    """A job is identified by its script's path, so it is found even if sbatch never gave its id."""
 
     def __init__(self) -> None:
         if not shutil.which("sbatch"):
@@ -83,27 +83,27 @@ class Cluster:
         self._clusters: set[str] = set()
 
     def nodes(self, partition: str | None, clusters: str) -> list[Node]:
-        """The nodes of that partition, or of the default one. sbatch explains a wrong name."""
+        """The nodes of that partition or the default one. sbatch reports a wrong name."""
         chosen = [*_option("partition", partition), *_option("clusters", clusters)]
         done = _run("sinfo", "--noheader", "--Node", "--format=%c|%m|%P|%G", *chosen)
         if _got_no_answer(done):
-            raise _silence(done)
+            raise _no_answer_error(done)
         rows = [row for line in done.stdout.splitlines() if len(row := line.split("|")) == 4]
         rows = [row for row in rows if row[2].endswith("*") and not partition] or rows
         return [Node(_number(row[0]), _number(row[1]), "gpu" in row[3]) for row in rows]
 
     def submit(self, script: Path, output: Path, options: Sequence[str], clusters: str) -> JobId:
         """After an `InfrastructureError` the job may still have been accepted: ask the queue."""
-        # In a file name, sbatch takes % for a pattern, unless there is a backslash.
+        # sbatch expands % in a file name, except in a name that contains a backslash.
         name = str(output)
         name = name.replace("\\", "\\\\") if "\\" in name else name.replace("%", "%%")
         self._scripts[str(script)] = script
-        # Noted first, so that an interrupt during sbatch still finds the job.
+        # Saved before sbatch runs, so that the job can be cancelled if sbatch is interrupted.
         asked_before, self._clusters = self._clusters, self._clusters | {clusters}
         own = ("--parsable", "--no-requeue", f"--output={name}")
         done = _run("sbatch", *options, *own, str(script))
         if _got_no_answer(done):
-            raise _silence(done)
+            raise _no_answer_error(done)
         self._clusters = asked_before
         job = _accepted(done)
         self._ids[job] = script
@@ -158,7 +158,7 @@ def _listing(clusters: str, timeout: float) -> Iterator[tuple[Status, str]]:
     mine = ("--all", "--states=all", f"--user={os.getuid()}", *_option("clusters", clusters))
     done = _run("squeue", *mine, "--format=%i|%T|%r|%N|%o", timeout=timeout)
     if not done.ok:
-        raise _silence(done)
+        raise _no_answer_error(done)
     cluster = ""
     for line in done.stdout.splitlines():
         if line.startswith("CLUSTER: "):
@@ -182,7 +182,7 @@ def _got_no_answer(done: Completed) -> bool:
     return not done.ok and (done.timed_out or bool(_NO_ANSWER.search(done.stderr)))
 
 
-def _silence(done: Completed) -> InfrastructureError:
+def _no_answer_error(done: Completed) -> InfrastructureError:
     return InfrastructureError(f"Slurm: {' '.join(done.stderr.split()) or 'no answer in time'}")
 
 

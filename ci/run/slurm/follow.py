@@ -41,7 +41,7 @@ class Job:
 
 
 class _Patience:
-    """Tells when something has been going wrong for ten minutes without a break."""
+    """A ten-minute timer for a fault that may pass. The first `has_run_out` starts it."""
 
     def __init__(self) -> None:
         self._since: float | None = None
@@ -84,7 +84,7 @@ class Follower:
             self._forget(job)
 
     def _ask_slurm(self) -> None:
-        """Jobs outlive a restart of the controller, so the run does too."""
+        """Jobs keep running while the controller restarts, so an outage does not end the run."""
         try:
             if self._jobs or self._last_said:
                 self._read(self._cluster.queue())
@@ -106,7 +106,7 @@ class Follower:
             else:  # sbatch got no answer, and the job did not arrive
                 self._forget(job)
                 self.waiting.appendleft(job.task)
-        # A job that was given up for lost can still arrive, after its replacement.
+        # A job whose sbatch timed out can arrive late, after it has been submitted again.
         followed = {job.script for job in self._jobs}
         strays = (status for script, status in queue.ours.items() if script not in followed)
         self._cluster.cancel(status.id for status in strays if not status.has_ended)
@@ -119,7 +119,7 @@ class Follower:
                 job.id = self._cluster.submit(job.script, job.output, job.options, clusters)
                 self._limit.renew()
             except Rejected as refusal:
-                # With none of the user's jobs queued, the limit is a group's, or it is zero.
+                # The timer runs only while the user has no job that could end and make room.
                 if isinstance(refusal, QueueFull) and not self._limit.has_run_out():
                     self._forget(job)
                     self.waiting.append(job.task)  # the next task may have another limit
@@ -160,7 +160,7 @@ def _update(job: Job, status: Status) -> None:
 def _is_over(job: Job) -> bool:
     if not job.status or not job.ended_at:
         return bool(job.refusal)
-    # Listing the folder makes NFS look again.
+    # Listing the folder makes the NFS client refresh its cache.
     files_are_late = job.status.state in ("COMPLETED", "FAILED") and not any(
         job.folder.glob(job.output.name)
     )

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Installs rocm-build-doctor on this agent if need be, and runs one action of a step.
-# The script is constant: every value arrives in a variable, and so stays text.
+# Installs rocm-build-doctor on this agent if it is needed, and runs one action of a step.
+# The script is constant: every value arrives in a variable, so the shell never runs one as code.
 # Exit 2: the step's parameters are wrong. 3: the agent is at fault.
 set -u
 tool=${ROCM_STEP_TOOL:-${ROCM_CI_TOOL:-}}
@@ -21,7 +21,7 @@ use_installed() {
         stop 2 "rocm-build-doctor is not on this agent. Pass tool: 'git+URL', or set ROCM_CI_TOOL."
 }
 
-pin() {
+add_library_version() {
     case $tool in
     git+*)
         address=${tool#*://}
@@ -33,7 +33,7 @@ pin() {
         esac
         ;;
     */*) ;;
-    # No index holds this project, so a package of its name would be a stranger's.
+    # This project is on no package index, so a package with its name would be someone else's code.
     *) stop 2 "tool must be a URL or a path, not the name of a package." ;;
     esac
 }
@@ -57,10 +57,10 @@ install() {
 if [ -z "$tool" ]; then
     use_installed
 else
-    pin
+    add_library_version
     mkdir -p "$ROCM_STEP_HOME" || exit 3
     { flock 9; install; } 9>"$ROCM_STEP_HOME/lock" # parallel branches may share a workspace
 fi
 mkdir -p "$ROCM_STEP_FOLDER" && rm -f "$ROCM_STEP_FOLDER/answer.tsv" || exit 3
-# -I, since the checkout may well have a folder called ci.
+# -I keeps Python from importing a folder called ci in the checkout.
 exec "$python" -I -u -X utf8 -m ci.jenkins "$ROCM_STEP_ACTION"

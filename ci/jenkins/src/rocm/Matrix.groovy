@@ -38,7 +38,7 @@ class Matrix implements Serializable {
         onAnyAgent('report') { report(false) }
     }
 
-    /** Cells that finished may have taken hours. The wait for an agent must not hold up the abort. */
+    /** Finished cells may have taken hours, so report them. Wait only briefly for an agent to do it. */
     void reportAfterAbort() {
         if (!attempts.any { it.stashed }) {
             return
@@ -148,9 +148,10 @@ class Matrix implements Serializable {
     }
 
     /**
-     * Carries on if the body fails or loses its agent, but passes an abort on. A lost agent and an
-     * abort throw the same exception, and sandboxed code cannot tell them apart. The conditions of
-     * retry can, so retry is used as a filter: its second round does nothing.
+     * Returns normally if the body fails or loses its agent, and throws only if the build is aborted.
+     * A lost agent and an abort throw the same exception, and sandboxed code cannot tell them apart.
+     * The conditions of the retry step can. So the body runs inside a retry whose second round is
+     * empty: a lost agent leads to that round, while an abort leaves the retry as an exception.
      */
     void survivingLoss(Closure body) {
         boolean isFirstRound = true
@@ -168,7 +169,7 @@ class Matrix implements Serializable {
         }
     }
 
-    /** Excludes the agents already tried, if another is known. A label that fits no agent would wait for ever. */
+    /** Excludes the agents already tried, but only if another is known: Jenkins would wait for ever for none. */
     String labelAvoiding(String label, List tried) {
         if (!tried) {
             return label

@@ -8,7 +8,7 @@ class Tool implements Serializable {
 
     def script
     String step
-    /** Tells this call's stashes and artifacts from those of another call in the same build. */
+    /** Keeps this call's stashes and artifacts apart from those of other calls in the same build. */
     String name
     Map options
 
@@ -19,7 +19,7 @@ class Tool implements Serializable {
         this.options = options
     }
 
-    /** Beside the workspace, so that the checkout stays as it is. */
+    /** Where the tool is installed. It is outside the workspace, so the checkout is not changed. */
     String home() {
         return script.pwd(tmp: true) + '/rocm-build-doctor'
     }
@@ -69,7 +69,7 @@ class Tool implements Serializable {
         return rows
     }
 
-    /** Archives what the last action wrote, and lets its answer describe the build and set the result. */
+    /** Archives the last action's files, and sets the build's description and result from its answer. */
     void conclude() {
         List verdict = answer()[0]
         script.dir(folder() + '/out') {
@@ -87,12 +87,12 @@ class Tool implements Serializable {
         }
     }
 
-    /** Runs a step of a plugin that may be absent, and then returns null. */
+    /** Runs a step of an optional plugin. Returns null if the plugin is not installed. */
     def optional(String plugin, Closure body) {
         try {
             return body()
         } catch (NoSuchMethodError ignored) {
-            script.echo(step + ': going on without the plugin ' + plugin)
+            script.echo(step + ': continuing without the plugin ' + plugin)
             return null
         }
     }

@@ -9,6 +9,7 @@ from doctor.core.check import Context, once
 from doctor.gpu.survey import usable_gpus
 from doctor.targets.ck_limits import needs_gpu_archs
 from doctor.targets.typed import CMAKE_OPTIONS, Reading, read_targets
+from doctor.toolchain.accepted_targets import overruled_by_compiler
 
 if TYPE_CHECKING:
     from doctor.checkout import Checkout
@@ -22,11 +23,6 @@ class Asked(NamedTuple):
     """`--gpu-targets`, a CMake option or a variable. Empty if nothing names a target."""
     text: str
     reading: Reading
-
-    @property
-    def option(self) -> str:
-        """The CMake option that the user wrote the list in, or would write it in."""
-        return self.origin if self.origin in CMAKE_OPTIONS else "GPU_TARGETS"
 
 
 def source_tree(context: Context) -> Checkout | None:
@@ -93,7 +89,7 @@ def asked(context: Context) -> Asked:
         if text in _OWN_LISTS and named_project(context) == "cmake":
             return Asked(origin, "", Reading((), ()))  # other ROCm libraries expand these words
         if any(reading := context.request.gpu_targets if origin == FLAG else read_targets(text)):
-            return Asked(origin, text, reading)
+            return Asked(origin, text, overruled_by_compiler(context, reading))
     return Asked("", "", Reading((), ()))
 
 

@@ -4,7 +4,7 @@ import pytest
 
 from doctor.targets.gpu_table import processors
 from envs.runners.bubblewrap import RootfsRunner
-from tests.support.commands import doctor_json
+from tests.support.commands import ROOT, doctor_json
 from tests.support.layers import base_root
 from tests.support.machines import Machine, faults, only
 
@@ -89,6 +89,14 @@ def test_mixed_families_and_the_fix(no_gpu):
     assert faults(no_gpu.report(project="miopen", gpu_targets=mix)) == []
 
 
+def test_mixed_families_are_no_fault_where_the_doctor_passes_them_on(no_gpu, tmp_path):
+    source, mix = ck_tree(tmp_path, NEW_CK), "gfx90a;gfx1100"
+    assert faults(no_gpu.report(source=source, gpu_targets=mix)) == []
+    only(no_gpu.report(source=source, defines={"GPU_TARGETS": mix}), "targets.mixed-families")
+    canary = ROOT / "ci/projects/canary"
+    assert no_gpu.report(source=canary, gpu_targets=mix, only=("targets",)).findings == ()
+
+
 def test_old_ck_is_not_told_to_use_gpu_archs(no_gpu, tmp_path):
     report = no_gpu.report(source=ck_tree(tmp_path, OLD_CK), gpu_targets="gfx90a,gfx942,gfx1100")
     fix = only(report, "targets.mixed-families").fix
@@ -139,6 +147,13 @@ def test_real_compiler_refuses_all_newer_gpus_at_once():
     assert found == [("targets.unsupported", "gfx950"), ("targets.unsupported", "gfx9999")]
     assert "invalid target ID" in ran.findings()[0]["evidence"][0]["text"]
     assert "clang 20" in ran.findings()[0]["fix"]["text"]
+
+
+def test_the_compiler_overrules_the_table():
+    assert "gfx703" not in processors()
+    ran, found = ask("--gpu-targets", "gfx703,gfx709")
+    assert ran.json["facts"]["targets"] == ["gfx703"]
+    assert found == [("targets.unsupported", "gfx709")]
 
 
 def test_feature_stated_for_only_one_entry():

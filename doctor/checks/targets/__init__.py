@@ -2,6 +2,7 @@
 
 from doctor.checks.targets.autodetect import missing_target_faults
 from doctor.checks.targets.ck import ck_faults
+from doctor.checks.targets.compiler_support import refusal_finding, refusals
 from doctor.checks.targets.spelling import spelling_faults
 from doctor.cmake.gpu_targets import asked, named_project, requested_targets
 from doctor.core.causes import finding
@@ -15,8 +16,6 @@ __all__ = ["CHECKS", "requested_targets", "usable_targets"]
 @once
 def usable_targets(context: Context) -> tuple[str, ...]:
     """The requested targets that the real compiler takes. None of them without a compiler."""
-    from doctor.checks.targets.compiler_support import refusals
-
     refused = refusals(context)
     return (
         () if refused is None else tuple(t for t in requested_targets(context) if t not in refused)
@@ -58,8 +57,6 @@ def check_project(context: Context) -> Outcome:
 
 
 def check_compiler(context: Context) -> Outcome:
-    from doctor.checks.targets.compiler_support import refusal_finding, refusals
-
     if not requested_targets(context):
         raise Skip("no target to ask about")
     if (refused := refusals(context)) is None:

@@ -18,6 +18,7 @@ from doctor.core.model import Finding, Fix, Severity
 from doctor.fixes.advice import options
 from doctor.gpu.survey import all_gpus, machine_is_described, usable_gpus
 from doctor.targets.typed import read_targets
+from doctor.toolchain import toolchain
 
 
 def missing_target_faults(context: Context) -> Iterator[Finding]:
@@ -58,8 +59,6 @@ def _outcome(context: Context) -> tuple[Severity, str]:
 
 
 def _hip_version(context: Context) -> str | None:
-    from doctor.toolchain import toolchain
-
     found = toolchain(context)
     return found.hip_version if found else None
 

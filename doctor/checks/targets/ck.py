@@ -7,7 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from doctor.cmake.gpu_targets import asked, has_gpu_archs, requested_targets, source_tree
+from doctor.cmake.gpu_targets import (
+    asked,
+    has_gpu_archs,
+    requested_targets,
+    source_tree,
+    target_option,
+)
 from doctor.core.causes import finding
 from doctor.core.check import Context
 from doctor.core.model import Finding, Fix, Severity
@@ -42,7 +48,7 @@ def ck_faults(context: Context, severity: Severity) -> Iterator[Finding]:
                     "MIOpen builds without it given -DMIOPEN_USE_COMPOSABLEKERNEL=OFF."
                 ),
             )
-    if needs_gpu_archs(kept) and asked(context).option != "GPU_ARCHS":
+    if needs_gpu_archs(kept) and target_option(context) != "GPU_ARCHS":
         yield _mixed(context, kept, severity)
     elif tree and "INSTANCES_ONLY" in context.request.defines and asked(context).origin:
         yield from _instances_only(tree.root)

@@ -45,6 +45,7 @@ class ProjectFacts:
     unstated_needs: Mapping[str, str] = field(default_factory=dict)
     releases: Mapping[str, str] = field(default_factory=dict)
     release_marks: Mapping[str, str] = field(default_factory=dict)
+    too_new_options: Mapping[str, str] = field(default_factory=dict)
     passing_options: Mapping[str, str] = field(default_factory=dict)
     data_types: tuple[str, ...] = ()
     optional_data: tuple[str, ...] = ()

@@ -15,6 +15,7 @@ from envs.support.versions import series_of
 
 # About a year. MIOpen of ROCm 6.3 still builds with HIP 5.7, and not with HIP 5.2.
 _MOST_RELEASES_BEHIND = 4
+_FIRST_OF_THEROCK = "7.9"
 
 
 @cache
@@ -48,8 +49,10 @@ def fitting_toolchain(context: Context) -> str:
     tree, tools = checkout(context), toolchain(context)
     release = tree.rocm_release if tree else None
     ways = [f"Build this source with ROCm {release}{in_environment(release)}."] if release else []
-    if tools and tools.hip_version:
-        ways.append(f"To use this ROCm, check out a tag rocm-{series_of(tools.hip_version)}.*.")
+    if tools and tools.rocm_release:
+        series = series_of(tools.rocm_release)
+        tag = f"therock-{series}" if series >= series_of(_FIRST_OF_THEROCK) else f"rocm-{series}.*"
+        ways.append(f"To use this ROCm, check out a tag {tag}.")
     return " ".join(ways)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from doctor.checkout import Checkout, repository, required_checkout
 from doctor.checkout.syntax import Command
-from doctor.checks import source_options, source_toolchain
+from doctor.checks import sibling_ck, source_options, source_toolchain
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome
 from doctor.core.model import Evidence, Finding, Fix, Severity
@@ -148,4 +148,5 @@ CHECKS = (
     Check("source.submodules", check_submodules, runs_programs=False),
     *source_options.CHECKS,
     *source_toolchain.CHECKS,
+    *sibling_ck.CHECKS,
 )

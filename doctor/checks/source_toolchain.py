@@ -1,10 +1,11 @@
 """A source and a toolchain of different ages."""
 
 from doctor.checkout import required_checkout
+from doctor.checkout.syntax import is_on
 from doctor.checks.releases import fitting_toolchain, releases, releases_apart
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
-from doctor.core.model import Fix
+from doctor.core.model import Fix, Severity
 from doctor.fixes.advice import options
 from doctor.toolchain import cxx_flags, required_toolchain
 from envs.support.versions import series_of
@@ -47,25 +48,48 @@ def check_werror(context: Context) -> Outcome:
 
 
 def check_age(context: Context) -> Outcome:
-    release, hip = required_checkout(context).rocm_release, required_toolchain(context).hip_version
-    if not release or not hip:
+    release = required_checkout(context).rocm_release
+    installed = required_toolchain(context).rocm_release
+    if not release or not installed:
         raise Skip("the ROCm release of the source or of HIP is not known")
-    wanted, present = series_of(release), series_of(hip)
+    wanted, present = series_of(release), series_of(installed)
     if wanted == present:
         return Outcome(f"written for ROCm {release}")
     # Neighbouring releases nearly always work together, and a development head lies between two.
     found = finding(
         "rocm.too-old" if present < wanted else "rocm.too-new",
         f"This source was written for ROCm {release}, and may not compile with the "
-        f"{'older' if present < wanted else 'newer'} HIP {present}.",
-        severity="info" if releases_apart(release, hip) == 1 else "warning",
+        f"{'older' if present < wanted else 'newer'} ROCm {present}.",
+        severity="info" if releases_apart(release, installed) == 1 else "warning",
         subject=f"ROCm {present}",
         fix=Fix(fitting_toolchain(context)),
     )
     return Outcome(findings=[found])
 
 
+def check_too_new_options(context: Context) -> Outcome:
+    """Optional code that this compiler is known to refuse, however well the rest builds."""
+    tree, installed = required_checkout(context), required_toolchain(context).rocm_release
+    findings = []
+    for option, last_refusing in tree.facts.too_new_options.items():
+        is_built = tree.has(option) and is_on(tree.defines.get(option, "ON"))
+        if not (is_built and installed and series_of(installed) <= series_of(last_refusing)):
+            continue
+        summary = (
+            f"{option} is on, and its code needs a newer compiler than ROCm {last_refusing} has. "
+            f"This is ROCm {series_of(installed)}."
+        )
+        # Whoever asks for it may have a compiler or a patch that we do not know of.
+        is_asked_for, off = option in context.request.defines, {option: "OFF"}
+        text = f"{fitting_toolchain(context)} Or build without it: {options(off)}."
+        fix = Fix(text, without={} if is_asked_for else off)
+        weight: Severity = "warning" if is_asked_for else "error"
+        findings.append(finding("rocm.too-old", summary, severity=weight, subject=option, fix=fix))
+    return Outcome("" if findings else "no option is known to need a newer ROCm", findings)
+
+
 CHECKS = (
     Check("cxx.werror", check_werror, after=("cxx.compiler",)),
     Check("rocm.source-age", check_age, after=("cxx.compiler",)),
+    Check("rocm.source-options", check_too_new_options, after=("cxx.compiler",)),
 )

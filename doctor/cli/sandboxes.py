@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 
 from doctor.checkout import locate
+from doctor.checkout.default_rocm import default_rocm
 from envs.build.opening import open_environment, open_image
 from envs.catalog.definition import Environment, environments, project_extras
 from envs.runners.base import Mount, Runner, Variables
@@ -57,7 +58,7 @@ def open_isolated(args: argparse.Namespace, changes: Variables, *, writable: boo
         mounts=mounts,
         variables=changes if environment.is_host else variables,
         engine=args.engine,
-        rocm_version=args.rocm_version,
+        rocm_version=args.rocm_version or default_rocm(environment, source, project),
         extras=project_extras(environment, project) if source and project else (),
         gpu=gpu,
     )

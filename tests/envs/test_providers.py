@@ -11,6 +11,7 @@ import pytest
 
 from envs.queries.providers import Wanted, providers
 from envs.runners.bubblewrap import RootfsRunner
+from tests.support.commands import doctor_json
 from tests.support.engines import dead_port, serving
 from tests.support.layers import Layer, base_root
 from tests.support.repositories import QuietHandler, tools_root
@@ -109,6 +110,18 @@ def test_apt(debian, tmp_path, contents):
     with served(tmp_path) as url:
         write(debian / "etc/apt/sources.list", f"deb [trusted=yes arch=amd64] {url} own main\n")
         assert list(answers(debian, "apt").values()) == ["libwidget-dev"] * len(FILES)
+
+
+def test_the_doctor_names_the_package_of_a_dependency_that_it_does_not_know(debian, tmp_path):
+    apt_repository(tmp_path, contents="main/Contents-amd64")
+    lists = "cmake_minimum_required(VERSION 3.15)\nproject(own CXX)\nfind_package(Widget REQUIRED)"
+    write(tmp_path / "own/CMakeLists.txt", lists)
+    with served(tmp_path) as url:
+        write(debian / "etc/apt/sources.list", f"deb [trusted=yes arch=amd64] {url} own main\n")
+        ran = doctor_json("--rootfs", debian, "--source", tmp_path / "own", "--only", "dependency")
+    fix = ran.finding("dependency.missing")["fix"]
+    assert fix["commands"][-1].endswith("apt-get install -y libwidget-dev")
+    assert "MIOpen" not in ran.out
 
 
 def test_an_unreachable_repository_gives_no_answer(debian):

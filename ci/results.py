@@ -15,11 +15,15 @@ from envs.support.table import Table
 
 SCHEMA = 1
 RESULTS_FILE = "results.json"
+ARTIFACTS = "artifacts"
 
 CellStatus = Literal["passed", "failed", "blocked", "skipped", "interrupted"]
 Verdict = Literal["new", "pre-existing", "fixed", "unchanged", "unknown"]
 TestStatus = Literal["passed", "failed", "skipped"]
-STAGES = ("environment", "doctor", "configure", "build", "verify", "test")
+STAGES = ("environment", "doctor", "configure", "build", "verify", "package", "test")
+STEP_STAGE = "step "
+"""With a step's name after it, the stage of a cell in which only steps have failed."""
+MOST_STEP_OUTPUT = 64_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,28 @@ class TestResult:
     status: TestStatus
     seconds: float = 0.0
     output: str = ""
+
+
+@dataclass(frozen=True)
+class StepResult:
+    name: str
+    status: TestStatus
+    seconds: float = 0.0
+    files: tuple[str, ...] = ()
+    """Those that it kept, relative to the results folder."""
+    output: str = ""
+    """Of a failed step, the last MOST_STEP_OUTPUT characters."""
+
+
+@dataclass(frozen=True)
+class Artifact:
+    file: str
+    """Relative to the results folder."""
+    kind: str
+    size: int
+    sha256: str
+    proof: str
+    """How it was tried, and what came of that."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +140,10 @@ class CellResult:
     costs: tuple[SourceCost, ...] = ()
     """The slowest and the hungriest sources."""
     tests: tuple[TestResult, ...] = ()
+    steps: tuple[StepResult, ...] = ()
+    artifacts: tuple[Artifact, ...] = ()
+    failed_targets: tuple[str, ...] = ()
+    """The CMake targets that did not build."""
     uncompiled_changes: tuple[str, ...] | None = None
     """Files changed since the base that the build did not get to. None: not known."""
     coverage: Coverage | None = None

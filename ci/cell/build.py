@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ci.cell import goals, shard
+from ci.cell import shard
 from ci.cell.compile_db import Compile
 from ci.cell.coverage import Coverage
 from ci.cell.folder import BuildFolder
+from ci.cell.goals import Goals
 from ci.cell.install import install
 from ci.cell.job import Ended, Job
 from ci.cell.ninja import Ninja, object_goals
 from ci.cell.selection import select
 
 
-def build(job: Job, folder: BuildFolder) -> Sequence[Compile]:
+def build(job: Job, folder: BuildFolder, wanted: Goals) -> Sequence[Compile]:
     """Build to the part's depth, and say which compile steps that covers."""
-    wanted = goals.chosen(job, folder)
     shard.record_split(job, folder)
     if shard.fills_cache(job, folder):
         shard.fill_cache(job, folder, wanted.compiles)
@@ -40,6 +40,6 @@ def build(job: Job, folder: BuildFolder) -> Sequence[Compile]:
         if not folder.part.is_dependency:
             job.record.costs += ninja.costs.costliest()
     coverage.settle(compiles, None)
-    if folder.part.depth != "smoke":
+    if folder.part.depth != "smoke" and wanted.is_whole:
         install(job, folder)
     return compiles

@@ -36,7 +36,7 @@ def defines(folder: Path, part: Part, compiler_cache: str | None) -> dict[str, s
         f"CMAKE_{name}_LINKER_LAUNCHER": str(folder / _LINK_LAUNCHER) for name in ("C", "CXX")
     }
     recipe = part.recipe
-    wanted = (target for variant in part.variants for target in variant.build_targets)
+    wanted = (*part.named_targets, *(name for v in part.variants for name in v.build_targets))
     if recipe.skipped_targets and not any(re.search(recipe.skipped_serve, t) for t in wanted):
         hooks["CMAKE_PROJECT_INCLUDE"] = str(folder / _TARGET_FILTER)
         hooks["ROCM_CI_SKIPPED_TARGETS"] = recipe.skipped_targets

@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from ci.cache import store
-from ci.cell import environment
+from ci.cell import selected_tests
 from ci.cell.folder import BuildFolder
+from ci.cell.goals import Goals
+from ci.cell.gpu import gpu_runner, why_no_gpu
 from ci.cell.job import Ended, Job
 from ci.results import TestResult, TestStatus
 from ci.source.trees import Tree
-from doctor.core.causes import finding
-from doctor.core.check import Context, Request
-from doctor.targets import parse_id
 from envs.runners.base import Runner
-from envs.runners.host import HostRunner
-from envs.support import locks
 
 _PROGRESS = re.compile(r"^ *(\d+)/(\d+) Test +#", re.MULTILINE)
 _KEPT_OUTPUT = 8000
@@ -29,49 +24,30 @@ _KEPT_OUTPUT = 8000
 _WHOLE_OUTPUT = ("--test-output-size-failed", str(1 << 30))
 
 
-def run_tests(job: Job, folders: Sequence[BuildFolder], trees: Collection[Tree]) -> None:
-    _require_gpu(job)
-    # Two suites on one GPU fail each other for memory, which would look like the code's fault.
-    one_at_a_time = locks.locked(store.area("builds") / _gpu_lock_name(), lambda: job.pause(0.5))
-    with_gpu = environment.enter(job, trees, gpu=True)
-    with one_at_a_time, environment.as_infrastructure(job), with_gpu as runner, job.share():
-        for folder in folders:
-            _run_ctest(job, folder, runner)
+def run_tests(job: Job, builds: Mapping[BuildFolder, Goals], trees: Collection[Tree]) -> None:
+    if reason := why_no_gpu(job):
+        raise Ended("skipped", reason=f"built and verified, but not tested: {reason}")
+    with gpu_runner(job, trees) as runner, job.share():
+        for folder, goals in builds.items():
+            selection = selected_tests.ctest_arguments(job, folder, goals.names, runner)
+            if selection is not None:
+                _run_ctest(job, folder, runner, selection)
+            elif folder.part.is_main:
+                raise selected_tests.nothing_selected(job, folder, runner)
     if all(test.status == "skipped" for test in job.record.tests):
         raise Ended("skipped", reason="it was built, but no test ran")
 
 
-def _gpu_lock_name() -> str:
-    """Runs on other machines, or that were given other GPUs, do not wait for this one."""
-    chosen = [value for name, value in os.environ.items() if name.endswith("_VISIBLE_DEVICES")]
-    return f"gpu-{store.digest(os.uname().nodename, os.environ.get('SLURM_JOB_ID'), chosen)}.lock"
-
-
-def _require_gpu(job: Job) -> None:
-    from doctor.gpu import usable_gpus
-
-    with HostRunner() as host:
-        present = sorted(
-            {gpu.target for gpu in usable_gpus(Context(host, Request())) if gpu.target}
-        )
-    if any(target.is_for(parse_id(gpu)) for target in job.cell.targets for gpu in present):
-        return
-    summary = f"this machine has no usable {job.cell.target} GPU"
-    summary += f", only {', '.join(present)}" if present else ""
-    if job.options.require_gpu:
-        raise Ended("failed", finding("gpu.absent", summary, subject=job.cell.target))
-    raise Ended("skipped", reason=f"built and verified, but not tested: {summary}")
-
-
-def _run_ctest(job: Job, folder: BuildFolder, runner: Runner) -> None:
+def _run_ctest(job: Job, folder: BuildFolder, runner: Runner, selection: Sequence[str]) -> None:
     def follow(text: str) -> None:
         if counts := _PROGRESS.findall(text):
             job.activity.done, job.activity.total = map(int, counts[-1])
 
     shutil.rmtree(folder.build / "Testing", ignore_errors=True)
-    ctest = re.sub(r"cmake(3?)$", r"ctest\1", folder.step.cmake)
+    ctest = selected_tests.ctest_program(folder)
     # The XML of -T Test is the one format that every version of CTest writes.
     argv = [ctest, "-T", "Test", "--no-compress-output", "--output-on-failure", *_WHOLE_OUTPUT]
+    argv += selection
     (folder.build / "DartConfiguration.tcl").touch()
     mark = job.log.mark()
     done = job.run(

@@ -29,7 +29,11 @@ def hand_in(job: Job, tree: Checkout, download: Download, destination: Path) -> 
         clone = job.sources.clone(repository, download.detail("GIT_TAG") or None, ())
         return shutil.copytree(clone, destination, symlinks=True)
     destination.mkdir(parents=True)
-    archive = shutil.copy(_fetched_archive(download), destination.with_suffix(".archive"))
+    algorithm, _, wanted = download.detail("URL_HASH").lower().partition("=")
+    if md5 := download.detail("URL_MD5"):
+        algorithm, wanted = "md5", md5.lower()
+    fetched = fetched_archive(download.address, algorithm, wanted)
+    archive = shutil.copy(fetched, destination.with_suffix(".archive"))
     # Unpacked inside the cell, so that a hostile archive can do no more than the build can.
     if not job.run(["cmake", "-E", "tar", "xf", archive], cwd=destination).ok:
         raise UsageError("it is not an archive that CMake can unpack")
@@ -45,13 +49,10 @@ def _is_declared_by_the_base(job: Job, tree: Checkout, download: Download) -> bo
     return any(command.file not in (job.changes or ()) for command in declaring)
 
 
-def _fetched_archive(download: Download) -> Path:
+def fetched_archive(address: str, algorithm: str, wanted: str) -> Path:
+    """`wanted` is its checksum, or empty."""
     import urllib.request
 
-    address = download.address
-    algorithm, _, wanted = download.detail("URL_HASH").lower().partition("=")
-    if md5 := download.detail("URL_MD5"):
-        algorithm, wanted = "md5", md5.lower()
     path = store.area("downloads") / store.digest(address, wanted)
     if path.exists():
         return path

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 
 from ci.cell import compiler_cache
 from ci.cell.confinement import guarding
@@ -15,33 +16,54 @@ from ci.source.trees import Tree
 from doctor.core.causes import finding
 from envs.build.opening import environment_key, open_environment
 from envs.build.package_progress import PackageCount
-from envs.catalog.definition import project_extras
+from envs.catalog.definition import Environment, project_extras
 from envs.runners.base import Mount, Runner
 from envs.support.errors import ProductError
 
 
 @contextmanager
-def enter(job: Job, trees: Collection[Tree], *, gpu: bool = False) -> Iterator[Runner]:
+def enter(
+    job: Job, trees: Collection[Tree], other: Environment | None = None, *, gpu: bool = False
+) -> Iterator[Runner]:
+    """The cell's environment, or an `other` one, with all the cell's directories."""
     options = job.options
-    shared = mounts(options, trees, job.directories)
+    shared = mounts(options, readable(job, trees), job.directories)
+    network = options.network or compiler_cache.is_remote(options, job.directories)
+    with (
+        opened(job, other or job.environment, shared, gpu=gpu, network=network) as runner,
+        ExitStack() as guards,
+    ):
+        if job.change_id and not runner.is_host:
+            tops = [tree.top for tree in trees]
+            guards.enter_context(guarding(tops, [mount.path for mount in shared]))
+        yield runner
+
+
+@contextmanager
+def opened(
+    job: Job,
+    environment: Environment,
+    shared: Sequence[Mount],
+    *,
+    gpu: bool = False,
+    network: bool = False,
+) -> Iterator[Runner]:
+    """An environment that sees only these directories."""
     opener = partial(
         open_environment,
-        job.environment,
+        environment,
         mounts=shared,
-        engine=options.engine,
+        engine=job.options.engine,
         rocm_version=job.cell.rocm_version,
-        extras=_extras(job),
+        extras=extras(job),
         gpu=gpu,
-        network=options.network or compiler_cache.is_remote(options, job.directories),
+        network=network,
         on_output=job.log.sink(partial(_follow, job, PackageCount())),
     )
     with job.opened(opener) as runner, ExitStack() as guards:
-        readable = [mount.path for mount in shared]
         if not runner.is_host:
             writable = [runner.scratch, *(mount.path for mount in shared if mount.writable)]
-            guards.enter_context(guarding(writable, readable))
-        if job.change_id and not runner.is_host:
-            guards.enter_context(guarding([tree.top for tree in trees], readable))
+            guards.enter_context(guarding(writable, [mount.path for mount in shared]))
         yield runner
 
 
@@ -54,17 +76,20 @@ def _follow(job: Job, count: PackageCount, text: str) -> None:
     job.activity.done, job.activity.total = count.done, max(count.done, count.total)
 
 
-def mounts(options: RunOptions, trees: Iterable[Tree], own: Directories) -> list[Mount]:
-    readable = [*(folder for tree in trees for folder in tree.folders()), *options.mounts]
+def readable(job: Job, trees: Iterable[Tree]) -> list[Path]:
+    return [*(folder for tree in trees for folder in tree.folders()), *job.dependencies]
+
+
+def mounts(options: RunOptions, read_only: Iterable[Path], own: Directories) -> list[Mount]:
     caches = compiler_cache.mounts(options, own)
-    return [*map(Mount, readable), Mount(own.builds, writable=True), *caches]
+    return [*map(Mount, (*read_only, *options.mounts)), Mount(own.builds, writable=True), *caches]
 
 
 def key(job: Job) -> str:
-    return environment_key(job.environment, job.cell.rocm_version, _extras(job))
+    return environment_key(job.environment, job.cell.rocm_version, extras(job))
 
 
-def _extras(job: Job) -> tuple[str, ...]:
+def extras(job: Job) -> tuple[str, ...]:
     """A client that is pointed at an installation needs what that library was built with.
 
     It does not need the distro's copy of the library.

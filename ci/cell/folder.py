@@ -18,7 +18,9 @@ from ci.cell.job import Job
 from ci.cell.outside_inputs import OutsideInputs
 from ci.cell.part import Part
 from ci.cell.source_copy import SourceCopy
+from ci.matrix.recipes import Recipe
 from ci.matrix.run_options import RunOptions
+from ci.source.trees import Tree
 from doctor.checkout.private_copy import Original
 from doctor.checkout.private_git import head_commit
 from doctor.core.model import Configure
@@ -28,6 +30,7 @@ from envs.support.paths import cache_dir, erase
 
 CONFIGURED = "configured.json"
 _SOURCE = "_source_"
+_ARTIFACT_PREFIX = "/opt/rocm"
 # Too large to read whole. The files that the build uses there are still watched.
 _SYSTEM_PREFIXES = ("/", "/usr", "/usr/")
 
@@ -77,15 +80,13 @@ class BuildFolder:
 
     @cached_property
     def copy(self) -> SourceCopy:
-        tree = self.part.tree
-        parts = (tree.root, *(tree.top / name for name in self.part.recipe.folders))
-        return SourceCopy(Original(tree.top, parts, self._outputs), self.source)
+        return SourceCopy(original_of(self.part.tree, self.part.recipe, self.options), self.source)
 
     @cached_property
     def outside(self) -> OutsideInputs:
         prefixes = self.part.defines.get("CMAKE_PREFIX_PATH", "").split(";")
         visible = (Path(p) for p in prefixes if self._is_visible(p) and p not in _SYSTEM_PREFIXES)
-        without = (*self._outputs, self.part.tree.top)
+        without = (*_outputs(self.options), self.part.tree.top)
         return OutsideInputs(self.path / "outside.json", (*self.options.mounts, *visible), without)
 
     @cached_property
@@ -105,10 +106,6 @@ class BuildFolder:
         return tuple(f"{path}/" for path in (cache_dir().resolve(), self.part.tree.top))
 
     @property
-    def _outputs(self) -> tuple[Path, ...]:
-        return cache_dir().resolve(), self.options.out.resolve()
-
-    @property
     def build(self) -> Path:
         return self.path / "build"
 
@@ -118,14 +115,22 @@ class BuildFolder:
 
     @property
     def prefix(self) -> Path:
-        return self.build / self.step.defines["CMAKE_INSTALL_PREFIX"]
+        """Where the installed files are."""
+        configured = self.build / self.step.defines["CMAKE_INSTALL_PREFIX"]
+        return Path(f"{self.destdir or ''}{configured}")
+
+    @property
+    def destdir(self) -> Path | None:
+        """An artifact is configured for its prefix on the user's machine, and installed in here."""
+        return self.path / "install" if self.part.is_main and self.options.artifacts else None
 
     @cached_property
     def step(self) -> Configure:
         """The doctor's configure step, moved to this folder."""
         tree, planned = self.part.tree, self.diagnosis.configure
         hooks = cmake_hooks.defines(self.path, self.part, self.cache.program)
-        ours = {"CMAKE_INSTALL_PREFIX": str(self.path / "install"), **hooks}
+        prefix = _ARTIFACT_PREFIX if self.destdir else str(self.path / "install")
+        ours = {"CMAKE_INSTALL_PREFIX": prefix, **hooks}
         return replace(
             planned,
             source=str(self.source / tree.root.relative_to(tree.top)),
@@ -191,6 +196,15 @@ class BuildFolder:
         return store.digest(
             {name: step.stamp for name, step in built if "verify_globs" not in name}
         )
+
+
+def original_of(tree: Tree, recipe: Recipe, options: RunOptions) -> Original:
+    parts = (tree.root, *(tree.top / name for name in recipe.folders))
+    return Original(tree.top, parts, _outputs(options))
+
+
+def _outputs(options: RunOptions) -> tuple[Path, ...]:
+    return cache_dir().resolve(), options.out.resolve()
 
 
 def _wait(job: Job) -> None:

@@ -1,10 +1,11 @@
-"""The CMake targets that a full build of a cell makes."""
+"""Which CMake targets a cell builds at depth full or test."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ci.cell import selected_tests
 from ci.cell.compile_db import Compile
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Job
@@ -13,37 +14,48 @@ from ci.cell.job import Job
 @dataclass(frozen=True)
 class Goals:
     names: Sequence[str]
+    """As Ninja takes them."""
     compiles: Sequence[Compile]
-    """The compile steps that they need."""
-    is_whole: bool = True
-    """False if the user has asked for these targets and nothing else."""
+    is_whole: bool
+    """False if they are only some chosen targets or tests, which cannot be installed."""
 
 
 def chosen(job: Job, folder: BuildFolder) -> Goals:
-    names = _names(job, folder)
-    return Goals(names, folder.model.compiles_for(names))
-
-
-def _names(job: Job, folder: BuildFolder) -> list[str]:
     part = folder.part
+    for_tests = None
+    if part.depth == "test" and selected_tests.has_filter(job.options):
+        for_tests = selected_tests.goals(job, folder)
+    is_installed_for_others = job.options.artifacts or any(v.chain for v in job.variants)
+    is_whole = not part.named_targets and (for_tests is None or bool(is_installed_for_others))
+    names = [*(_whole(folder) if is_whole else part.named_targets), *(for_tests or ())]
+    if is_whole and part.depth == "test" and for_tests is None:
+        names += _test_targets(job, folder)
+    return Goals(names, folder.model.compiles_for(names), is_whole)
+
+
+def _whole(folder: BuildFolder) -> list[str]:
     if library := library_only(folder):
         return [f"{library}/all"]
-    wanted = [target for variant in part.variants for target in variant.build_targets]
-    tests = part.recipe.test_targets if part.depth == "test" else ()
+    return ["all", *(name for variant in folder.part.variants for name in variant.build_targets)]
+
+
+def _test_targets(job: Job, folder: BuildFolder) -> list[str]:
+    tests = folder.part.recipe.test_targets
     present = list(filter(folder.model.graph.has_target, tests))
     if tests and not present:
         job.record.warnings.append(
             f"The tree has no target named {' or '.join(tests)}, "
             "so only the tests in its default target were built."
         )
-    return ["all", *wanted, *present]
+    return present
 
 
 def library_only(folder: BuildFolder) -> str | None:
-    """The directory to build of a dependency that has no option for leaving out the rest."""
+    """The directory to build and install, where the rest of the project is not wanted."""
     part = folder.part
     library = part.recipe.library_folder
     has_option = part.insists.keys() & set(folder.diagnosis.known_options)
-    if not library or not part.is_dependency or has_option:
+    is_wanted = any(v.library for v in part.variants) or (part.is_dependency and not has_option)
+    if not library or not is_wanted:
         return None
     return library if (folder.build / library / "cmake_install.cmake").exists() else None

@@ -20,7 +20,7 @@ from ci.matrix.settings import Settings
 from ci.matrix.shards import Split
 from ci.resources.budget import Budget
 from ci.resources.progress import Activity, View
-from ci.results import CellResult, CellStatus, SourceCost, TestResult
+from ci.results import Artifact, CellResult, CellStatus, SourceCost, StepResult, TestResult
 from ci.sharing.objects import SharedObjects
 from ci.source.trees import Sources
 from doctor.core.causes import finding
@@ -50,6 +50,8 @@ class Record:
     source: Path | None = None
     source_state: str | None = None
     build_dir: Path | None = None
+    variables: Variables = field(default_factory=dict)
+    """Those of the build, for a shell there."""
     findings: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -57,6 +59,9 @@ class Record:
     switches: dict[str, bool] = field(default_factory=dict)
     costs: list[SourceCost] = field(default_factory=list)
     tests: list[TestResult] = field(default_factory=list)
+    steps: list[StepResult] = field(default_factory=list)
+    artifacts: list[Artifact] = field(default_factory=list)
+    failed_targets: list[str] = field(default_factory=list)
     uncompiled: set[str] | None = None
     cache_hits: int = 0
     cache_misses: int = 0
@@ -78,6 +83,9 @@ class Job:
         self.cell, self.sources, self.budget, self.view = cell, sources, budget, view
         self.options: RunOptions = settings
         self.config, self.variants = settings.config, settings.variants(cell)
+        self.steps = settings.steps(cell)
+        self.dependencies: list[Path] = []
+        """The prefixes that the deps variant has built."""
         self.changes = (
             None
             if settings.changes is None
@@ -129,6 +137,9 @@ class Job:
             shard=replace(shard, split=record.split) if shard else None,
             costs=tuple(record.costs),
             tests=tuple(record.tests),
+            steps=tuple(record.steps),
+            artifacts=tuple(record.artifacts),
+            failed_targets=tuple(record.failed_targets),
             uncompiled_changes=None if record.uncompiled is None else (*sorted(record.uncompiled),),
         )
 
@@ -215,7 +226,7 @@ class Job:
 
     @property
     def has_network(self) -> bool:
-        return self.options.network or self.runner.is_host
+        return self.options.network or self.environment.is_host
 
     def share(self, memory: int = _LIGHT_STEP_BYTES) -> AbstractContextManager[None]:
         """Hold one core of the budget, for a step outside Ninja."""

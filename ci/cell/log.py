@@ -55,10 +55,9 @@ class CellLog:
 
         return take
 
-    def finish_line(self) -> None:
+    def finish_line(self) -> str:
         rest, self._unfinished = self._unfinished, b""
-        if rest:
-            self.write(rest.decode(errors="replace"))
+        return self.write(rest.decode(errors="replace")) if rest else ""
 
     def mark(self) -> Mark:
         return Mark(self._file.tell(), self._lines)

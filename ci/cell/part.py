@@ -32,6 +32,10 @@ class Part:
     variables: Mapping[str, str]
     typed: frozenset[str]
     """The names among the `defines` that the user wrote, as a flag or in the configuration."""
+    is_main: bool
+    """The cell's own project."""
+    named_targets: Sequence[str]
+    """From --build-target."""
 
     def defines_for(self, known: Collection[str]) -> dict[str, str]:
         return {
@@ -48,10 +52,13 @@ def make_part(job: Job, project: str, tree: Tree, prefixes: Sequence[Path]) -> P
     depth = "full" if is_dependency else job.options.depth
     variants = [v for v in job.variants if is_main or not v.projects]
     insists = recipe.chain_options if prefixes or is_dependency else {}
+    is_library = is_main and recipe.library_folder and any(v.library for v in variants)
+    searched = [*prefixes, *job.dependencies]
     options = merged(
         recipe.options,
         recipe.test_options if depth == "test" else {},
         insists,
+        {"GPU_ARCHS": ";".join(map(str, job.cell.targets))} if is_library else {},
         *(variant.options for variant in variants),
     )
     typed = merged(job.config.defines, config.defines, flags if is_main else _for_every_part(flags))
@@ -60,7 +67,7 @@ def make_part(job: Job, project: str, tree: Tree, prefixes: Sequence[Path]) -> P
         *(variant.defines for variant in variants),
         dict(_flags(job, variants, typed)),
         typed,
-        {"CMAKE_PREFIX_PATH": ";".join(map(str, prefixes))} if prefixes else {},
+        {"CMAKE_PREFIX_PATH": ";".join(map(str, searched))} if searched else {},
     )
     unset = {
         name: value for name, value in recipe.variables.items() if name not in job.runner.environ
@@ -78,6 +85,8 @@ def make_part(job: Job, project: str, tree: Tree, prefixes: Sequence[Path]) -> P
         insists,
         variables,
         frozenset(typed),
+        is_main,
+        job.options.build_target if is_main else (),
     )
 
 

@@ -6,22 +6,24 @@ import contextlib
 import errno
 import threading
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
-from ci.cell import environment
+from ci.cell import artifacts, environment, goals, outputs, step_in
 from ci.cell.build import build
 from ci.cell.changes import changed_sources
-from ci.cell.configure import configured_folder
 from ci.cell.confinement import PlantedLink
 from ci.cell.ctest import run_tests
+from ci.cell.deps import dependency_prefixes
 from ci.cell.directories import directories_for
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Cancelled, Ended, Job, Record
 from ci.cell.log import CellLog
 from ci.cell.missing_packages import with_missing_packages
-from ci.cell.part import Part, make_part
+from ci.cell.named_targets import folder_with_named_targets
+from ci.cell.own_steps import OwnSteps
+from ci.cell.part import make_part
 from ci.cell.verify import verify
 from ci.resources.progress import clock
 from ci.results import CellResult
@@ -88,6 +90,7 @@ def _with_retries(job: Job) -> CellResult:
 def _attempt(job: Job) -> CellResult:
     job.attempts += 1
     job.record = Record()
+    outputs.clear(job)
     try:
         with contextlib.ExitStack() as held:
             with job.stage("environment"), environment.as_infrastructure(job):
@@ -98,11 +101,13 @@ def _attempt(job: Job) -> CellResult:
                 job.record.warnings += (w for tree in trees.values() for w in staleness(tree.top))
                 directories = directories_for(job.slug, job.record.source, job.change_id)
                 job.directories = held.enter_context(directories)
+                job.dependencies = dependency_prefixes(job, trees[job.cell.project], held)
                 job.runner = held.enter_context(environment.enter(job, trees.values()))
             try:
                 _build_all(job, trees, held)
             finally:
                 job.runner.stop()  # before another run can have the folders
+                step_in.save_setup(job, trees.values())
     except Ended as ending:
         job.check()  # a step that was stopped has not failed
         return job.result(ending.status, ending.reason, *ending.findings)
@@ -135,24 +140,40 @@ def _build_all(job: Job, trees: Mapping[str, Tree], held: contextlib.ExitStack) 
         job.record.uncompiled = {
             name for tree in trees.values() for name in changed_sources(job.changes, tree).values()
         }
-    prefixes: list[Path] = []
-    built = []
-    for project, tree in trees.items():
-        part = make_part(job, project, tree, prefixes)
-        folder = _build_part(job, part, held)
-        prefixes.insert(0, folder.prefix)
-        if part.depth == "test":
-            built.append(folder)
-    if built:
-        with job.stage("test"):
-            run_tests(job, built, trees.values())
+    steps = OwnSteps(job, trees.values(), trees[job.cell.project])
+    with steps.counted():
+        steps.after("environment")
+        built: dict[BuildFolder, goals.Goals] = {}
+        prefixes: list[Path] = []
+        for project, tree in trees.items():
+            part = make_part(job, project, tree, prefixes)
+            folder = folder_with_named_targets(job, part, held)
+            prefixes.insert(0, folder.prefix)
+            job.record.variables = folder.variables
+            artifacts.require_packaging(job, folder)
+            steps.after("configure", folder)
+            if part.depth != "configure":
+                built[folder] = _build_part(job, folder, trees.values(), steps)
+        if to_test := {f: wanted for f, wanted in built.items() if f.part.depth == "test"}:
+            with job.stage("test"):
+                run_tests(job, to_test, trees.values())
+            for folder in to_test:
+                steps.after("test", folder)
 
 
-def _build_part(job: Job, part: Part, held: contextlib.ExitStack) -> BuildFolder:
-    name, folder = part.recipe.name, configured_folder(job, part, held)
-    if part.depth != "configure":
-        with job.stage("build", name):
-            objects = build(job, folder)
-        with job.stage("verify", name):
-            verify(job, folder, objects)
-    return folder
+def _build_part(
+    job: Job, folder: BuildFolder, trees: Collection[Tree], steps: OwnSteps
+) -> goals.Goals:
+    name = folder.part.recipe.name
+    with job.stage("build", name), step_in.naming_failed_targets(job, folder):
+        wanted = goals.chosen(job, folder)
+        objects = build(job, folder, wanted)
+    steps.after("build", folder)
+    with job.stage("verify", name):
+        verify(job, folder, objects)
+    steps.after("verify", folder)
+    if folder.destdir:
+        with job.stage("package"):
+            artifacts.package(job, folder, trees)
+        steps.after("package", folder)
+    return wanted

@@ -78,6 +78,7 @@ def _add_shell_arguments(add: Callable[..., object]) -> None:
         metavar="DIR",
         help="another folder to read",
     )
+    add("--base", metavar="GIT_REF", help="take rocm-ci.toml from there, as the run did")
     add("--gpu", action="store_true", help="pass the GPU devices in")
     add("--network", action="store_true", help="allow the network, which cells do not have")
 

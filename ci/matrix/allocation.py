@@ -22,4 +22,5 @@ def needs(cell: Cell, settings: Settings) -> Needs:
     is_short = settings.depth in ("configure", "smoke") and not chain
     cores = settings.jobs or (min(recipe.cores, _SMOKE_CORES) if is_short else recipe.cores)
     memory_mb = settings.memory >> 20 if settings.memory else cores * recipe.job_megabytes + 500
-    return Needs(settings.depth == "test" and not settings.shard, cores, memory_mb)
+    tests = settings.depth == "test" and not settings.shard
+    return Needs(tests or any(step.gpu for step in settings.steps(cell)), cores, memory_mb)

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ci.matrix.config import Config
+from ci.matrix.config import AXES, Config, Rule
 from ci.matrix.recipes import DEFAULT_VARIANT, Recipe, recipes
-from ci.matrix.values import Targets, target_label
+from ci.matrix.values import Targets, matches, target_label
 from envs.support.errors import UsageError
 
 
@@ -46,6 +47,14 @@ class Cell:
     @property
     def recipe(self) -> Recipe:
         return recipes()[self.project]
+
+    def fits(self, rules: Iterable[Rule]) -> bool:
+        """Whether it matches any of the rules."""
+        names = (self.project, self.env, self.target, self.variant, self.rocm_version or "")
+        return any(
+            all(matches(name, rule[axis]) for axis, name in zip(AXES, names, strict=True))
+            for rule in rules
+        )
 
 
 def parse_cell(cell_id: str, config: Config) -> Cell:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ci.matrix import values
+from ci.matrix import step_tables, values
 from ci.matrix.recipes import Variant, read_variants, recipes, shipped_variants
 from ci.matrix.run_options import FILE_OPTIONS, SWITCH, Option
 from ci.matrix.values import Source, Targets
@@ -65,6 +65,7 @@ class Config:
     defines: Mapping[str, str] = field(default_factory=dict)
     projects: Mapping[str, ProjectConfig] = field(default_factory=dict)
     variants: Mapping[str, Variant] = field(default_factory=shipped_variants)
+    steps: Mapping[str, step_tables.Step] = field(default_factory=dict)
     environment_tables: Table | None = None
     raw: Mapping[str, Any] = field(default_factory=dict)
     """The whole file, as TOML gives it."""
@@ -103,7 +104,7 @@ def load_config(path: Path | None = None, source: Path | None = None) -> Config:
 
 def config_from(top: Table, path: Path) -> Config:
     _refuse_misplaced(top)
-    top.only("version", "matrix", "run", "defines", "project", "variant", "env")
+    top.only("version", "matrix", "run", "defines", "project", "variant", "step", "env")
     variants = {**shipped_variants(), **_own_variants(top.table("variant"))}
     names = Config(path, variants=variants, environment_tables=top.table("env"))
     matrix = top.table("matrix").only(*AXES, "include", "exclude")
@@ -118,6 +119,7 @@ def config_from(top: Table, path: Path) -> Config:
         defines=_defines(top),
         projects=_projects(top.table("project"), names, path.parent),
         variants=variants,
+        steps=_steps(top.table("step"), names),
         environment_tables=names.environment_tables,
         raw=top.raw,
     )
@@ -153,15 +155,25 @@ def _defines(table: Table) -> dict[str, str]:
     return _at(table, "defines", values.defines, table.mapping("defines"))
 
 
-def _rule(table: Table, names: Config) -> Rule:
+def _patterns(table: Table, names: Config) -> Rule:
     def patterns(axis: str) -> tuple[str, ...]:
         typed = table.strings(axis)
         wild = split_list(",".join(text for text in typed if "*" in text))
         exact = _at(table, axis, names.read_axis, axis, (t for t in typed if "*" not in t))
         return (*wild, *(map(values.target_label, exact) if axis == "gpu_targets" else exact))
 
-    table.only(*AXES)
-    rule = {axis: patterns(axis) for axis in AXES}
+    return {axis: patterns(axis) for axis in AXES}
+
+
+def _steps(tables: Table, names: Config) -> dict[str, step_tables.Step]:
+    each = {name: tables.table(name).only(*step_tables.KEYS, *AXES) for name in tables.raw}
+    return {
+        n: step_tables.read_step(n, table, _patterns(table, names)) for n, table in each.items()
+    }
+
+
+def _rule(table: Table, names: Config) -> Rule:
+    rule = _patterns(table.only(*AXES), names)
     if not any(rule.values()):
         raise UsageError(f"{table.where}: an empty rule fits every cell. Give {', '.join(AXES)}.")
     return rule

@@ -1,13 +1,12 @@
 """Why a cell cannot be built, as far as that is known before anything runs."""
 
-from collections.abc import Callable, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Callable
 from functools import cache, partial
 
 from ci.matrix.cell import Cell
 from ci.matrix.recipes import Variant, recipes
 from ci.matrix.settings import Settings
-from ci.matrix.values import Targets
+from ci.matrix.values import Targets, matches
 from doctor.targets import supports_xnack, takes_xnack_setting, unsupported_reason
 from envs.catalog import definition
 
@@ -27,11 +26,6 @@ def obstacle_finder(settings: Settings) -> Callable[[Cell], str | None]:
         )
 
     return obstacle
-
-
-def matches(value: str, patterns: Sequence[str]) -> bool:
-    """No patterns at all match everything."""
-    return not patterns or any(fnmatchcase(value, pattern) for pattern in patterns)
 
 
 def _target_obstacle(settings: Settings, project: str, targets: Targets) -> str | None:

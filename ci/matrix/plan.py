@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ci.matrix.cell import Cell
-from ci.matrix.config import AXES, Axes, Config, Rule
-from ci.matrix.feasibility import matches, obstacle_finder
+from ci.matrix.config import Axes, Config
+from ci.matrix.feasibility import obstacle_finder
 from ci.matrix.recipes import DEFAULT_VARIANT, recipes
 from ci.matrix.settings import Settings
 from doctor.targets import parse_id
@@ -33,7 +33,7 @@ def make_plan(flags: Axes, settings: Settings) -> Plan:
     wanted = [
         cell
         for cell in crossed
-        if (not config.include or _fits(cell, config.include)) and not _fits(cell, config.exclude)
+        if (not config.include or cell.fits(config.include)) and not cell.fits(config.exclude)
     ]
     if not wanted:
         raise UsageError(f"{config.path}: include and exclude leave no cell")
@@ -82,11 +82,3 @@ def _cross(project: str, flags: Axes, config: Config) -> Iterator[Cell]:
         axes.envs, versions, axes.gpu_targets, axes.variants
     ):
         yield Cell(project, env, targets, variant, version)
-
-
-def _fits(cell: Cell, rules: Iterable[Rule]) -> bool:
-    names = (cell.project, cell.env, cell.target, cell.variant, cell.rocm_version or "")
-    return any(
-        all(matches(name, rule[axis]) for axis, name in zip(AXES, names, strict=True))
-        for rule in rules
-    )

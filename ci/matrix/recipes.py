@@ -42,7 +42,9 @@ class Recipe:
     skipped_serve: str = ""
     """One for the targets that need them. If one of these is to be built, nothing is left out."""
     library_folder: str | None = None
-    """All that a chain builds of a tree that has none of the `chain_options`."""
+    """All that the library variant builds, and a chain too if a tree lacks the `chain_options`."""
+    library_components: Sequence[str] = ()
+    """The CPack components that hold it."""
     test_options: Mapping[str, str] = field(default_factory=dict)
     test_targets: Sequence[str] = ()
     smoke: Sequence[str] = ()
@@ -89,6 +91,10 @@ class Variant:
     xnack: bool = False
     chain: bool = False
     """Build CK first, MIOpen against it, and the clients against both."""
+    library: bool = False
+    """Build the recipe's `library_folder` and nothing else."""
+    deps: bool = False
+    """First build what the tree's requirements.txt lists."""
 
 
 def read_variants(tables: Table) -> dict[str, Variant]:
@@ -111,6 +117,8 @@ def _variant(name: str, table: Table) -> Variant:
         smoke=table.strings("smoke"),
         xnack=table.get("xnack", bool, False),
         chain=table.get("chain", bool, False),
+        library=table.get("library", bool, False),
+        deps=table.get("deps", bool, False),
     )
 
 

@@ -19,6 +19,7 @@ from envs.runners.container_engines import ENGINES
 from envs.support.errors import UsageError, unknown
 
 BUILD, RUN, THIS_TIME = "the build", "the run", "this time"
+DEPTHS = ("configure", "smoke", "full", "test")
 DEFAULT_OUT = Path("rocm-ci-out")
 
 
@@ -55,7 +56,10 @@ FOLDER = Kind("DIR", Path)
 COUNT = Kind("N", values.positive)
 SIZE = Kind("SIZE", values.size, lambda size: f"{size >> 10}K")
 TIME = Kind("TIME", values.duration, lambda seconds: f"{seconds}s")
-NAMES = Kind("LIST", lambda typed: typed.replace(",", " ").split())
+REGEX = Kind("REGEX", values.ctest_pattern)
+ARTIFACT_KINDS = Kind(
+    "LIST", lambda typed: list(map(one_of("tar", "deb", "rpm").read, values.names(typed)))
+)
 WORDS = Kind("OPTIONS", _shell_words, shlex.quote)
 
 
@@ -98,8 +102,21 @@ class RunOptions:
     )
     depth: str = option(
         "smoke",
-        one_of("configure", "smoke", "full", "test"),
+        one_of(*DEPTHS),
         "how far each cell goes (default: smoke)",
+    )
+    build_target: tuple[str, ...] = option(
+        (), Kind("LIST", values.build_targets), "build these CMake targets and nothing else"
+    )
+    tests: str | None = option(None, REGEX, "build and run only the tests with such a name")
+    exclude_tests: str | None = option(None, REGEX, "leave out the tests with such a name")
+    test_labels: str | None = option(None, REGEX, "the same as --tests, by CTest label")
+    exclude_test_labels: str | None = option(None, REGEX, "leave out the tests with such a label")
+    step: tuple[str, ...] = option(
+        (), Kind("LIST", values.names), "run only these [step.NAME] of rocm-ci.toml, or none"
+    )
+    artifacts: tuple[str, ...] = option(
+        (), ARTIFACT_KINDS, "tar, deb, rpm: put the build under artifacts/ in --out, and prove it"
     )
     trust_config: bool = option(
         False, SWITCH, "with --base, apply the change's own rocm-ci.toml in full", in_file=False

@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING
 
 from ci.matrix.cell import Cell
 from ci.matrix.config import Config
+from ci.matrix.depths import reaches
 from ci.matrix.recipes import Variant
 from ci.matrix.run_options import OPTIONS, SWITCH, THIS_TIME, RunOptions
+from ci.matrix.step_tables import Step
 from ci.matrix.values import Source
 
 if TYPE_CHECKING:
@@ -41,6 +43,15 @@ class Settings(RunOptions):
 
     def variants(self, cell: Cell) -> list[Variant]:
         return [self.config.variants[name] for name in cell.variant.split("+")]
+
+    def steps(self, cell: Cell) -> list[Step]:
+        """Those that the cell runs. Of its shards, only the last job or else the first one does."""
+        named = (s for s in self.config.steps.values() if not self.step or s.name in self.step)
+        due = [
+            step for step in named if cell.fits([step.cells]) and reaches(self.depth, step.depth)
+        ]
+        is_first_or_whole = not self.shard or (self.shard.number == 1 and not self.needs_link(cell))
+        return due if is_first_or_whole else []
 
     def is_chain(self, cell: Cell) -> bool:
         return any(variant.chain for variant in self.variants(cell))

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from doctor.targets.ids import Target
@@ -17,6 +18,7 @@ from envs.support.errors import UsageError
 MAX_RETRIES = 5
 # The plus that joins the targets of one cell, as opposed to that of `xnack+`.
 _TARGET_JOINT = re.compile(r"(?<!xnack)(?<!sramecc)\+", re.IGNORECASE)
+_NOT_IN_CTEST = re.compile(r"\\[A-Za-z\d]|\(\?|[*+?][?+]|\{[\d,]+\}|\[:\w+:\]")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 Targets = tuple[Target, ...]
@@ -40,7 +42,8 @@ def target_label(targets: Targets) -> str:
 def defines(typed: Mapping[str, str]) -> dict[str, str]:
     options = parse_defines([f"{name}={value}" for name, value in typed.items()])
     for name in options.keys() & CMAKE_OPTIONS:
-        raise UsageError(f"{name} would overrule every cell's target. Use --gpu-targets.")
+        more = ", with --variant library for CK's library alone" if name == "GPU_ARCHS" else ""
+        raise UsageError(f"{name} would overrule every cell's target. Use --gpu-targets{more}.")
     return options
 
 
@@ -76,6 +79,37 @@ def duration(text: str) -> float:
     if seconds and re.fullmatch(f"(?:{part})+", typed):
         return seconds
     raise UsageError(f"{text!r} is not a time with a unit, such as 90s, 45m or 1h30m")
+
+
+def matches(value: str, patterns: Sequence[str]) -> bool:
+    """No patterns at all match everything."""
+    return not patterns or any(fnmatchcase(value, pattern) for pattern in patterns)
+
+
+def names(text: str) -> list[str]:
+    if listed := re.findall(r"[^\s,;]+", text):
+        return listed
+    raise UsageError("the list is empty")
+
+
+def build_targets(text: str) -> list[str]:
+    for name in (name for name in names(text) if name.startswith("-")):
+        raise UsageError(f"{name!r} is not the name of a target")
+    return names(text)
+
+
+def ctest_pattern(text: str) -> str:
+    """CTest takes a pattern that it cannot read without an error, and selects the wrong tests."""
+    if not (pattern := text.strip()):
+        raise UsageError("the pattern is empty")
+    if foreign := _NOT_IN_CTEST.search(re.sub(r"\\\W", "_", pattern)):
+        raise UsageError(f"CTest does not know {foreign[0]}, only ^ $ . [] * + ? | ()")
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        hint = ": write .* for any text" if "*" in pattern else ""
+        raise UsageError(f"{pattern!r} is not a regular expression ({error.msg}){hint}") from None
+    return pattern
 
 
 def path(text: str, folder: Path) -> Path:

@@ -128,7 +128,9 @@ class _Base:
         smoke = run.config.project(head.project).smoke
         folder = Path(head.build_dir or "").parent.name
         shape = (head.id, folder, run.depth, smoke, run.strict, run.require_gpu, head.shard)
-        return self._folder / "results" / store.digest(self._commit, shape)
+        tests = (run.tests, run.exclude_tests, run.test_labels, run.exclude_test_labels)
+        work = (run.build_target, tests, run.artifacts, run.step, run.config.steps)
+        return self._folder / "results" / store.digest(self._commit, shape, work)
 
     def _remember(self, head: CellResult, result: CellResult) -> None:
         if head.build_dir and not was_cut_short(result):

@@ -1,14 +1,16 @@
 """An interactive shell in a cell's environment."""
 
+import os
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 from ci.cache import store
-from ci.cache.workspaces import workspaces
-from ci.cell.directories import WRITABLE, Directories, directories_in
+from ci.cache.workspaces import Workspace, workspaces
+from ci.cell.directories import Directories, directories_in
 from ci.cell.environment import mounts
+from ci.cell.step_in import SETUP_FILE, load_setup
 from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
 from ci.source.trees import Tree
@@ -22,13 +24,25 @@ def open_shell(
 ) -> int:
     """Returns the shell's exit code."""
     environment = settings.config.environments[cell.env]
-    top, own, build = _folders(cell, settings.source.folder)
+    top = Tree.of(folder, cell.project).top if (folder := settings.source.folder) else None
+    readable, extras = (
+        Tree(top, top).folders() if top else [],
+        project_extras(environment, cell.project),
+    )
+    own, build, variables = Directories(store.area("shells")), None, {}
+    if (workspace := _last_run(cell, top)) and (setup := load_setup(workspace.path)):
+        own, variables = directories_in(workspace), dict(setup.variables)
+        build = setup.build if setup.build and os.path.isdir(setup.build) else None
+        readable, extras = [*readable, *map(Path, setup.readable)], tuple(setup.extras)
+        if setup.manager and setup.added_packages:
+            environment = environment.with_packages(setup.manager, setup.added_packages)
     with open_environment(
         environment,
-        mounts=mounts(settings, [Tree(top, top)] if top else [], own),
+        mounts=mounts(settings, readable, own),
+        variables=variables,
         engine=settings.engine,
         rocm_version=cell.rocm_version,
-        extras=project_extras(environment, cell.project),
+        extras=extras,
         gpu=gpu,
         network=network,
     ) as runner:
@@ -46,16 +60,11 @@ def open_shell(
     return code if code >= 0 else 128 - code
 
 
-def _folders(cell: Cell, source: Path | None) -> tuple[Path | None, Directories, Path | None]:
-    """The top of the checkout, the cell's directories, and its latest build folder."""
-    top = Tree.of(source, cell.project).top if source else None
-    builds = {
-        build: workspace
+def _last_run(cell: Cell, top: Path | None) -> Workspace | None:
+    """The cell's directories that were used last, for this checkout or else for any."""
+    used = {
+        setup.stat().st_mtime_ns: workspace
         for workspace in (workspaces("builds", f"{cell.slug}-*") if cell.targets else [])
-        if top in (None, workspace.origin)
-        for build in workspace.path.glob(f"{WRITABLE}/{cell.project}-*/build")
+        if top in (None, workspace.origin) and (setup := workspace.path / SETUP_FILE).exists()
     }
-    if not builds:
-        return top, Directories(store.area("shells")), None
-    latest = max(builds, key=lambda build: build.parent.stat().st_mtime)
-    return builds[latest].origin, directories_in(builds[latest]), latest
+    return used[max(used)] if used else None

@@ -59,7 +59,7 @@ class Sources(ExitStack):
             return {cell.project: self._tree(cell.project, cell.recipe.folders, attempt)}
         both = (*cell.recipe.folders, *recipes()["ck"].folders)
         miopen = self._tree(cell.project, both, attempt)
-        installs = self._settings.depth in ("full", "test")
+        installs = self._settings.depth in ("full", "test") and not self._settings.build_target
         clients = ("ck-client", "miopen-client") if installs else ()
         return {
             "ck": self._ck_for(miopen, attempt),

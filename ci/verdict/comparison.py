@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePath
 
-from ci.results import STAGES, CellResult, Judgement, Verdict
+from ci.results import STAGES, STEP_STAGE, CellResult, Judgement, Verdict
 from ci.verdict.failures import Failure, failures_of
 from ci.verdict.lost_features import may_have_lost_features, with_lost_features
 from ci.verdict.outcome import cause_of, is_acceptable, label, was_cut_short
+from ci.verdict.step_results import on_steps
 
 _NAMED_FILES = 3
 _MOST_FAILURES = 200
@@ -19,7 +20,9 @@ def judged(head: CellResult, base: CellResult | None) -> CellResult:
     if doubt := _why_incomparable(head, base):
         return without_base(head, doubt)
     assert base
-    judgements = _once_each((*_on_failures(head, base), *_on_tests(head, base)))
+    judgements = _once_each(
+        (*_on_failures(head, base), *_on_tests(head, base), *on_steps(head, base))
+    )
     if head.is_red:
         verdict, reason = _on_red_cell(head, base, {item.verdict for item in judgements})
     elif base.is_red and _got_past(head, base):
@@ -37,6 +40,7 @@ def without_base(head: CellResult, why: str) -> CellResult:
         return replace(head, verdict="unchanged", verdict_reason=reason, judgements=())
     failed = [failure.label for failure in failures_of(head)]
     failed += [label(test) for test in head.tests if test.status == "failed"]
+    failed += [STEP_STAGE + step.name for step in head.steps if step.status == "failed"]
     judgements = _once_each(Judgement(what, "unknown") for what in failed)
     return replace(head, verdict="unknown", verdict_reason=why, judgements=judgements)
 
@@ -69,6 +73,8 @@ def _got_past(cell: CellResult, failed: CellResult) -> bool:
     reached, needed = _rank(cell), _rank(failed)
     if cell.status == "passed" and cell.depth == failed.depth:
         return True
+    if (stage := failed.stage or "").startswith(STEP_STAGE):
+        return any(STEP_STAGE + s.name == stage and s.status != "skipped" for s in cell.steps)
     if reached is None or needed is None:
         return cell.status != "skipped"
     if cell.depth == "smoke" and failed.depth != "smoke" and failed.stage == "build":

@@ -55,7 +55,7 @@ def failures_of(cell: CellResult) -> list[Failure]:
     """Its errors, except those that only say that a test failed. Tests are compared by name."""
     tests_failed = any(test.status == "failed" for test in cell.tests)
     repeats = ("code.error", "unknown") if tests_failed else ()
-    errors = (error for error in cell.errors if error.id not in repeats)
+    errors = (error for error in cell.errors if error.id not in (*repeats, "step.failed"))
     return [failure for error in errors for failure in _failures(error, cell)]
 
 

@@ -15,6 +15,7 @@ from doctor.logs.log_setting import LogSetting
 from doctor.logs.rocm_history import Change, change_of
 from doctor.logs.rules import Rank, Rule
 from doctor.logs.shapes import Shape
+from doctor.logs.subjects import Subject, recognise
 from envs.support.versions import series_of
 
 _NEEDS_OPTIMIZER = Shape(
@@ -53,7 +54,7 @@ def reassess(hits: Sequence[Hit], setting: LogSetting) -> list[Hit]:
 
 
 def _reassessed(hit: Hit, setting: LogSetting) -> Hit:
-    tests = (_mixed_headers, _unoptimized, _changed_name, _foreign_header)
+    tests = (_mixed_headers, _unoptimized, _changed_name, _foreign_header, _unknown_header)
     corrections = () if hit.rule.is_users else (test(hit, setting) for test in tests)
     return next(filter(None, corrections), hit)
 
@@ -197,3 +198,18 @@ def _involves_rocm(hit: Hit, files: Sequence[str]) -> bool:
     is_declared_there = "no matching" in message and any(map(_ROCM_HEADER.search, files))
     is_in_rocm = _ROCM_HEADER.search(files[0]) or "/comgr-" in files[0]
     return bool(names_hip or is_declared_there or is_in_rocm)
+
+
+def _unknown_header(hit: Hit, setting: LogSetting) -> Hit | None:
+    """A missing header of no known package may as well be the project's own."""
+    is_header = hit.rule.cause == "dependency.missing" and hit.place_line and not hit.rule.fix
+    if not is_header or recognise(hit.subject) != Subject():
+        return None
+    fix = (
+        "Install the development package (-dev or -devel) that has {subject}, or add its prefix to "
+        "CMAKE_PREFIX_PATH. For MIOpen, install_deps.cmake builds the dependencies. If the header "
+        "is the project's own, run git submodule update --init, and correct the #include or the "
+        "include directories in the source."
+    )
+    suspects = ("dependency.missing", "code.error", "source.submodule")
+    return replace(hit, rule=replace(hit.rule, fix=fix, candidates=suspects))

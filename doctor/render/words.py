@@ -16,6 +16,8 @@ def headline(report: Report) -> str:
         return "the log is empty" if len(report.facts["logs"]) == 1 else "the logs are empty"
     if "unfinished" in outcomes and not report.errors:
         return f"{', '.join(counts) or 'no error so far'}, but the log ends before the build does"
+    if "unknown" in outcomes and not counts:
+        return "no known fault, but the log does not show how the run ended"
     found = ", ".join(counts) or "no fault found"
     if any(check.status == "crashed" for check in report.checks):
         return f"{found}, but not every check finished"

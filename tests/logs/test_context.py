@@ -8,6 +8,7 @@ from tests.support.logs import NINJA, findings, progress
 
 DPP = "error: Illegal instruction detected: Invalid dpp_ctrl value: wavefront shifts\n"
 NO_ROCBLAS = "k.cpp:1:10: fatal error: 'rocblas/rocblas.h' file not found\n"
+UNSURE = "No known fault, but the log does not show how the run ended."
 HASH = "a" * 32
 
 
@@ -111,6 +112,13 @@ def test_amds_repository_is_that_of_the_rocm_in_the_log(read):
     assert "7.2" not in " ".join(commands)
 
 
+def test_a_missing_header_of_no_known_package_may_be_the_projects_own():
+    (found,) = findings(failed("k.cpp:1:10: fatal error: 'kernels.hpp' file not found\n"))
+    assert (found.id, found.confidence) == ("dependency.missing", "likely")
+    assert "code.error" in found.candidates
+    assert findings(failed(NO_ROCBLAS))[0].confidence == "certain"
+
+
 def test_miopen_is_named_only_in_its_own_log():
     missing = "/src/{}/k.cpp:1:10: fatal error: 'zstd.h' file not found\n"
     assert "MIOpen" in findings(missing.format("MIOpen"))[0].fix.text
@@ -130,6 +138,7 @@ def test_a_failed_flag_probe_is_no_failure_and_never_outranks_a_real_one():
         (progress(3), "unfinished", "No error so far, but the log ends before the build does."),
         (progress(3) + "ninja: build stopped: interrupted by user.\n", "interrupted", "1 error."),
         (progress(3) + "the packer timed out\n", "failed", "1 error."),
+        ("Consult the manual\n", "unknown", UNSURE),
         ("[1/1] Linking CXX executable app\n", "succeeded", "No fault found."),
     ],
 )

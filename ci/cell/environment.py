@@ -13,12 +13,21 @@ from ci.cell.directories import Directories
 from ci.cell.job import Ended, Job
 from ci.matrix.run_options import RunOptions
 from ci.source.trees import Tree
+from doctor.checkout.default_rocm import default_rocm
 from doctor.core.causes import finding
 from envs.build.opening import environment_key, open_environment
 from envs.build.package_progress import PackageCount
 from envs.catalog.definition import Environment, project_extras
 from envs.runners.base import Mount, Runner
 from envs.support.errors import ProductError
+
+
+def choose_rocm(job: Job) -> None:
+    """The base decides, if there is one, so that a change is compared on the same release."""
+    source = job.base_outline or job.record.source
+    if not job.rocm_version and (chosen := default_rocm(job.environment, source, job.cell.project)):
+        job.rocm_version = chosen
+        job.announce(f"using ROCm {chosen}, the closest to the release that the source is for")
 
 
 @contextmanager
@@ -54,7 +63,7 @@ def opened(
         environment,
         mounts=shared,
         engine=job.options.engine,
-        rocm_version=job.cell.rocm_version,
+        rocm_version=job.rocm_version,
         extras=extras(job),
         gpu=gpu,
         network=network,
@@ -86,7 +95,7 @@ def mounts(options: RunOptions, read_only: Iterable[Path], own: Directories) -> 
 
 
 def key(job: Job) -> str:
-    return environment_key(job.environment, job.cell.rocm_version, extras(job))
+    return environment_key(job.environment, job.rocm_version, extras(job))
 
 
 def extras(job: Job) -> tuple[str, ...]:

@@ -99,6 +99,9 @@ class Job:
         """Set if the source is a change that is not trusted."""
         self._unfinished = settings.unfinished(cell, "")
         self.environment = settings.config.environments[cell.env]
+        self.rocm_version = cell.rocm_version
+        """The cell's own, or else the one that suits its source, once that has been fetched."""
+        self.base_outline = settings.base_outline
         self.activity = Activity(cell.id)
         self.slug = settings.slug(cell)
         self.log_path = settings.out.absolute() / "logs" / f"{self.slug}.log"

@@ -96,6 +96,7 @@ def _attempt(job: Job) -> CellResult:
             with job.stage("environment"), environment.as_infrastructure(job):
                 trees = job.sources.trees(job.cell, len(job.retries))
                 job.record.source = trees[job.cell.project].top
+                environment.choose_rocm(job)
                 tops = (tree.top for tree in trees.values())
                 job.record.source_state = source_state(tops, job.options.out)
                 job.record.warnings += (w for tree in trees.values() for w in staleness(tree.top))

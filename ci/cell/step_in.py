@@ -30,6 +30,7 @@ class ShellSetup:
     added_packages: Sequence[str]
     variables: Mapping[str, str | None]
     build: str | None
+    rocm_version: str | None
 
 
 def save_setup(job: Job, trees: Collection[Tree]) -> None:
@@ -40,6 +41,7 @@ def save_setup(job: Job, trees: Collection[Tree]) -> None:
         job.environment.added_packages,
         dict(job.record.variables),
         str(job.record.build_dir) if job.record.build_dir else None,
+        job.rocm_version,
     )
     store.save(job.directories.builds.with_name(SETUP_FILE), asdict(setup))
 

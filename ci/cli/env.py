@@ -53,6 +53,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for own in (show, build, shell):
         own.add_argument("--project", help="also install what only this project needs")
         own.add_argument("--rocm-version", metavar="VERSION", help="from AMD's repositories")
+    for own in (show, build):
+        own.add_argument("--source", type=_folder, metavar="DIR", help="as for this checkout")
     verify = action("verify", _verify)
     verify.add_argument("names", nargs="*", metavar="NAME", help="default: as --list prints")
     verify.add_argument("--list", action="store_true", help="only print their names")
@@ -133,7 +135,7 @@ def _show(args: argparse.Namespace) -> int:
     if environment.is_host:
         raise UsageError(f"{environment.name} is this machine, so it has no Containerfile")
     require_supported(environment, args.rocm_version)
-    recipe = recipe_for(environment, args.rocm_version, _extras(config, environment, args))
+    recipe = recipe_for(environment, *_contents(config, environment, args))
     render = apptainer_definition if args.apptainer else containerfile
     print(safe(render(recipe, list(environment.profile.get("secrets", ())))), end="")
     return 0
@@ -148,12 +150,9 @@ def _build(args: argparse.Namespace) -> int:
     for environment in chosen:
         require_supported(environment, args.rocm_version)
     for environment in (environment for environment in chosen if not environment.is_host):
-        ready = prepare(
-            environment,
-            engine=args.engine or config.run.get("engine", "auto"),
-            rocm_version=args.rocm_version,
-            extras=_extras(config, environment, args),
-        )
+        version, extras = _contents(config, environment, args)
+        engine = args.engine or config.run.get("engine", "auto")
+        ready = prepare(environment, engine=engine, rocm_version=version, extras=extras)
         print(safe(f"{environment.name}: {ready.image}"), flush=True)
     return 0
 
@@ -236,7 +235,15 @@ def _one(config: Config, axis: str, typed: str) -> str:
     return str(names[0])
 
 
-def _extras(config: Config, environment: Environment, args: argparse.Namespace) -> tuple[str, ...]:
-    return (
-        project_extras(environment, _one(config, "projects", args.project)) if args.project else ()
-    )
+def _contents(
+    config: Config, environment: Environment, args: argparse.Namespace
+) -> tuple[str | None, tuple[str, ...]]:
+    """The ROCm version and the further needs that a cell with these flags would get."""
+    from doctor.checkout import locate
+    from doctor.checkout.default_rocm import default_rocm
+
+    project = _one(config, "projects", args.project) if args.project else None
+    if args.source:
+        project = locate(args.source, project).project
+    version = args.rocm_version or default_rocm(environment, args.source, project)
+    return version, project_extras(environment, project) if project else ()

@@ -14,6 +14,7 @@ from ci.cell.step_in import SETUP_FILE, load_setup
 from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
 from ci.source.trees import Tree
+from doctor.checkout.default_rocm import default_rocm
 from envs.build.opening import open_environment
 from envs.catalog.definition import project_extras
 from envs.support.redaction import safe
@@ -30,10 +31,12 @@ def open_shell(
         project_extras(environment, cell.project),
     )
     own, build, variables = Directories(store.area("shells")), None, {}
+    rocm_version = cell.rocm_version or default_rocm(environment, top, cell.project)
     if (workspace := _last_run(cell, top)) and (setup := load_setup(workspace.path)):
         own, variables = directories_in(workspace), dict(setup.variables)
         build = setup.build if setup.build and os.path.isdir(setup.build) else None
         readable, extras = [*readable, *map(Path, setup.readable)], tuple(setup.extras)
+        rocm_version = setup.rocm_version
         if setup.manager and setup.added_packages:
             environment = environment.with_packages(setup.manager, setup.added_packages)
     with open_environment(
@@ -41,7 +44,7 @@ def open_shell(
         mounts=mounts(settings, readable, own),
         variables=variables,
         engine=settings.engine,
-        rocm_version=cell.rocm_version,
+        rocm_version=rocm_version,
         extras=extras,
         gpu=gpu,
         network=network,

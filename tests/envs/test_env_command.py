@@ -14,6 +14,7 @@ from envs.build.opening import environment_key
 from envs.build.setup_steps import recipe_for
 from envs.catalog.definition import environments
 from envs.support.table import Table
+from tests.support.cells import commit_all, write
 from tests.support.commands import ROOT, environment, rocm_ci
 from tests.support.engines import dead_port, short_folder
 from tests.support.layers import base_root
@@ -40,6 +41,7 @@ def env(tmp_path):
         (tmp_path / "rocm-ci.toml").write_text(f"version = 1\n{config}")
         return rocm_ci("env", *words, env=variables, cwd=tmp_path)
 
+    run.variables = variables
     return run
 
 
@@ -65,6 +67,40 @@ def test_show_follows_the_rocm_version_and_the_project(env):
     assert "/rocm/zyp/6.4.3/main" in text
     assert {"gcc13-c++", "python311", "rocblas-devel"} <= set(text.split())
     assert "# No package of rocmlir" in text
+
+
+def miopen_for(release, folder):
+    files = {"CMakeLists.txt": "project(MIOpen)", "CHANGELOG.md": f"## MIOpen for ROCm {release}.0"}
+    return write(folder / "miopen", files)
+
+
+@pytest.mark.parametrize(
+    ("name", "written_for", "expected"),
+    [
+        ("ubuntu-24.04", "6.2", "/apt/6.2.4 "),
+        ("ubuntu-24.04", "7.13", "amdrocm-ck7.14 "),  # 7.13 is packaged for one GPU family
+        ("ubuntu-24.04", "10.9", "amdrocm-ck10.1 "),  # not released yet
+        ("sles-15.7", "5.7", "/zyp/6.4.3/"),  # the oldest that it can have
+        ("sles-15.6", "10.1", "/zyp/6.4.3/"),  # the newest
+    ],
+)
+def test_the_default_rocm_follows_the_source(env, tmp_path, name, written_for, expected):
+    assert expected in env("show", name, "--source", miopen_for(written_for, tmp_path)).out
+
+
+def test_a_cell_takes_the_rocm_of_its_base(env, tmp_path):
+    source = miopen_for("6.2", tmp_path)
+    base = commit_all(source)
+    miopen_for("7.0", tmp_path)
+    cell = ("run", "--cell", "miopen/rhel-9/gfx90a", "--source", source, "--retries=0")
+    assert "using ROCm 7.0.2" in rocm_ci(*cell, env=env.variables, cwd=tmp_path).err
+    assert "using ROCm 6.2.4" in rocm_ci(*cell, "--base", base, env=env.variables, cwd=tmp_path).err
+
+
+def test_the_user_s_rocm_wins_over_the_source_s(env, tmp_path):
+    show = ("show", "rhel-9", "--source", miopen_for("6.2", tmp_path))
+    assert "/el9/7.0/" in env(*show, "--rocm-version", "7.0").out
+    assert "/el9/7.1/" in env(*show, config='[env.rhel-9]\nrocm-version = "7.1"').out
 
 
 @pytest.mark.parametrize("name", ["sles-15.7", "rhel-8", "almalinux-8"])

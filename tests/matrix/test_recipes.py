@@ -68,6 +68,7 @@ def test_every_form_goes_through_every_depth(workshop, kind, project):
     workshop.run(*flags, "--depth=test")
     assert workshop.cells[0]["stage"] == "test"
     assert workshop.cells[0]["status"] in ("passed", "skipped")
+    assert project != "miopen" or list(prefix.parent.glob("build/**/test_tensor"))
 
 
 @pytest.mark.slow

@@ -11,9 +11,9 @@ from envs.support.errors import unknown
 from envs.support.versions import version_of
 
 _RELEASE = re.compile(r"(?P<id>.+?)(?:[-: ]?(?P<version>\d[\d.]*|sid))?")
-_REPRESENTATIVES = ("ubuntu-24.04", "rhel-9", "sles-15.7")
 # What a bare name most likely means, where that is not the newest release.
 _USUAL_RELEASE = {"debian": "13", "opensuse-leap": "15.6", "almalinux": "9"}
+_USUAL_RELEASE |= {"ubuntu": "24.04", "rhel": "9", "sles": "15.7"}
 _NICKNAMES = {"alma": "almalinux", "leap": "opensuse-leap", "tumbleweed": "opensuse-tumbleweed"}
 _NICKNAMES |= {"suse": "sles", "redhat": "rhel", "el": "rhel", "archlinux": "arch"}
 
@@ -62,14 +62,8 @@ def named(name: str) -> Distro:
     raise unknown("distro", name, {*concrete, "arch", "debian", "rhel", "sles", "ubuntu"})
 
 
-def representatives() -> tuple[Distro, ...]:
-    """One distro of each family that AMD supports, for advice when the distro is unknown."""
-    return tuple(map(named, _REPRESENTATIVES))
-
-
 def _usual_release(distro_id: str) -> str:
-    usual = _USUAL_RELEASE | dict(name.split("-") for name in _REPRESENTATIVES)
-    return usual.get(load_data("aliases").get(distro_id, distro_id), "")
+    return _USUAL_RELEASE.get(load_data("aliases").get(distro_id, distro_id), "")
 
 
 def _match_profile(

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from envs.catalog.definition import environments
-from envs.catalog.distro import identify, named, representatives
+from envs.catalog.distro import identify, named
 from envs.catalog.packages import NEEDS, install_commands, merge_commands
 from envs.catalog.profiles import load_data, load_profile, profile_names
 from envs.support.errors import UsageError
@@ -64,10 +64,6 @@ def test_names_are_read_as_people_type_them(typed, name):
 def test_a_misspelt_name_gets_the_nearest():
     with pytest.raises(UsageError, match=r"Did you mean 'ubuntu-22\.04'"):
         named("ubunto-22.04")
-
-
-def test_one_distro_stands_for_each_family():
-    assert [distro.manager for distro in representatives()] == ["apt", "dnf", "zypper"]
 
 
 def advice(name, *needs, **values):

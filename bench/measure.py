@@ -34,6 +34,7 @@ class Figure:
 @dataclass(frozen=True)
 class Cost:
     seconds: float
+    cpu_seconds: float
     peak_mb: float
 
 
@@ -56,11 +57,11 @@ def cost(
             check=False,
         )
         reading.seek(0)
-        exit_code, seconds, kilobytes = map(float, reading.read().split() or (127, 0, 0))
+        exit_code, *times, kilobytes = map(float, reading.read().split() or (127, 0))
     if exit_code not in exit_codes:
         tail = done.stdout[-2000:].decode(errors="replace")
         raise RuntimeError(f"{argv} exited with {exit_code:.0f}:\n{tail}")
-    return Cost(seconds, kilobytes / 1024)
+    return Cost(times[0], times[1], kilobytes / 1024)
 
 
 def medians(*contenders: Callable[[], float], rounds: int = 5) -> list[float]:

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ci.cache import store
 from ci.cell import cmake_hooks, launcher
 from ci.cell.costs import CostRecorder
-from ci.cell.folder import BuildFolder
+from ci.cell.folder import CONFIGURED, BuildFolder
 from ci.cell.job import Cancelled, Job
 from ci.resources.recorded_costs import Cost
 from ci.sharing.compile_command import CompileCommand, source_of
 from ci.sharing.compiler import Outcome, SharingCompiler
+from ci.sharing.scans import Scans
 from envs.runners.base import Variables
 
 _PREPROCESSOR_BYTES = 300 << 20
@@ -55,6 +56,27 @@ def dispatching(
         raise dispatcher.crash
 
 
+def _sharing_compiler(job: Job, folder: BuildFolder, check: Callable[[], None]) -> SharingCompiler:
+    part, objects = folder.part, job.shared_objects
+    toolchain = store.digest(folder.diagnosis.toolchain, part.variables, folder.step.variables)
+    scope = store.digest(part.tree.root, toolchain, job.change_id)
+    project = (store.area("builds"), part.tree.top)
+    file_names = (store.load(folder.path / CONFIGURED) or {}).get("names")
+    scans = Scans(
+        objects,
+        scope,
+        folder.path,
+        changeable=("/",) if folder.on_host else tuple(f"{path}/" for path in project),
+        context=store.digest(file_names, folder.outside.state),
+        directory=store.area("scans") if folder.cache.program else None,
+        is_trusted=not job.change_id,
+    )
+    has_takers = objects.has_takers(job.cell)
+    return SharingCompiler(
+        objects, scans, toolchain, scope, folder.path, project, has_takers, check
+    )
+
+
 class _Dispatcher:
     def __init__(
         self, job: Job, folder: BuildFolder, costs: CostRecorder, least_bytes: int
@@ -64,15 +86,7 @@ class _Dispatcher:
         self.crash: Exception | None = None
         self._cache = [folder.cache.program] if folder.cache.program else []
         self._lock = threading.Lock()
-        part = folder.part
-        self._sharing = SharingCompiler(
-            job.shared_objects,
-            store.digest(part.tree.root, folder.diagnosis.toolchain, part.variables, job.change_id),
-            folder.path,
-            (store.area("builds"), part.tree.top),
-            job.shared_objects.has_takers(job.cell),
-            self.check,
-        )
+        self._sharing = _sharing_compiler(job, folder, self.check)
 
     def check(self) -> None:
         self.job.check()
@@ -94,7 +108,8 @@ class _Dispatcher:
         source = source_of(argv)
         step = _Step(self, call, cache, self.costs.name(source) if source else None)
         command = CompileCommand.parse(argv) if self._may_share(step.name) else None
-        outcome = self._sharing.make(step, command) if command else Outcome()
+        unshared = Outcome(has_kernel=self.costs.had_kernel(step.name))
+        outcome = self._sharing.make(step, command) if command else unshared
         status = 0 if outcome.key else step.compile(argv).status
         if step.name and not status:
             self._account(step.name, step, outcome)
@@ -112,7 +127,7 @@ class _Dispatcher:
             round(step.compile_seconds, 2),
             scan_seconds=round(step.scan_seconds, 2),
             is_shareable=outcome.key is not None,
-            has_kernel=outcome.has_kernel if step.scan_seconds else self.costs.had_kernel(name),
+            has_kernel=outcome.has_kernel,
         )
         self.costs.finished(name, cost, is_borrowed=outcome.is_borrowed)
 
@@ -130,7 +145,7 @@ class _Step:
 
     def compile(self, argv: Sequence[str], output: str | None = None) -> launcher.Exit:
         ended = self._run([*self._cache, *argv], self._bytes, output)
-        self.compile_seconds = ended.cpu_seconds
+        self.compile_seconds += ended.cpu_seconds
         return ended
 
     def try_compile(self, argv: Sequence[str]) -> bool:
@@ -142,14 +157,16 @@ class _Step:
         return True
 
     def run_check(self, argv: Sequence[str], *, cached: bool = False) -> bool:
-        return self._scan([*self._cache, *argv] if cached else argv, self._bytes)
-
-    def run_light(self, argv: Sequence[str]) -> bool:
-        return self._scan(argv, _PREPROCESSOR_BYTES)
-
-    def _scan(self, argv: Sequence[str], memory: int) -> bool:
-        ended = self._run(argv, memory, "said")
+        ended = self._run([*self._cache, *argv] if cached else argv, self._bytes, "said")
         self.scan_seconds += ended.cpu_seconds
+        return not ended.status
+
+    def run_light(self, argv: Sequence[str], *, per_target: bool = False) -> bool:
+        ended = self._run(argv, _PREPROCESSOR_BYTES, "said")
+        if per_target:
+            self.scan_seconds += ended.cpu_seconds
+        else:
+            self.compile_seconds += ended.cpu_seconds
         return not ended.status
 
     def _run(self, argv: Sequence[str], memory: int, output: str | None) -> launcher.Exit:

@@ -14,13 +14,12 @@ _SOURCE_ENDINGS = (".c", ".cc", ".cpp", ".cxx", ".hip", ".cu")
 # Flags that read or write files that the preprocessor does not show, that pass unseen flags on,
 # or that change what counts as device code. A command with one of them is left as it is.
 _NOT_SHAREABLE = re.compile(
-    r"@|-[ESB]$|-X|-W[ap],|-M[MJ]?$|--?(?:coverage|save-temps|config|specs|analyze|hipstdpar)"
+    r"@|-[ESB]$|-X|-W[ap],|-M(?![DFTQ]$)|--?(?:coverage|save-temps|config|specs|analyze|hipstdpar)"
     r"|-include-pch|-emit-|-gsplit-dwarf|--(?:cuda|offload)-(?:host|device)|--(?:genco|no-offload)"
     r"|--offload(?:=|-new-driver|-arch$)|--serialize-diagnostics"
     r"|-f(?:gpu-rdc|cuda-rdc|openmp-targets|.*profile|.*coverage|.*module|.*plugin|.*list="
     r"|time-trace|save-|stack-usage|dump-|callgraph|.*-record|.*host-device|sycl|hip-emit)"
 )
-_OUTPUT_FLAGS = ("-o", "-MF", "-MT", "-MQ")
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,9 @@ class CompileCommand:
     """Empty for plain C or C++."""
     output: str | None
     """None with -fsyntax-only."""
-    depfile_flags: tuple[str, ...]
+    depfile: str | None
+    rule_flags: tuple[str, ...]
+    """Those that name the rule in the dependency file."""
 
     @classmethod
     def parse(cls, argv: Sequence[str]) -> CompileCommand | None:
@@ -42,37 +43,40 @@ class CompileCommand:
             return None
         flags: list[str] = []
         targets: list[str] = []
-        depfile: list[str] = []
-        output = None
+        rule: list[str] = []
+        output = depfile = None
         words = iter(argv[1:])
         for word in words:
             if word == "-o":
                 output = next(words, None)
-            elif word in _OUTPUT_FLAGS:
-                depfile += [word, next(words, "")]
-            elif word in ("-MD", "-MMD", "-MP"):
-                depfile.append(word)
+            elif word == "-MF":
+                depfile = next(words, None)
+            elif word in ("-MT", "-MQ"):
+                rule += [word, next(words, "")]
             elif arch := _ARCH.fullmatch(word):
                 targets += arch[1].split(",")
-            elif word not in ("-c", source) and not _DEVICE_PACKAGING.fullmatch(word):
+            elif word not in ("-c", "-MD", source) and not _DEVICE_PACKAGING.fullmatch(word):
                 flags.append(word)
         is_hip = _is_hip(argv[0], flags, source)
         is_syntax_check = "-fsyntax-only" in flags
         if is_hip != bool(targets) or not (output or is_syntax_check):
             return None
+        if ("-MD" in argv) != bool(depfile and rule):
+            return None
         output = None if is_syntax_check else output
-        return cls(argv[0], (*flags,), source, (*dict.fromkeys(targets),), output, (*depfile,))
+        distinct = (*dict.fromkeys(targets),)
+        return cls(argv[0], (*flags,), source, distinct, output, depfile, (*rule,))
 
     def with_relative_file_macro(self, folder: Path) -> CompileCommand:
         """Have __FILE__ start from the build folder, as ccache does, so that all cells agree."""
         return replace(self, flags=(*self.flags, f"-fmacro-prefix-map={folder}=.."))
 
-    def preprocess_host(self, to: str) -> list[str]:
-        """This also writes the dependency file that Ninja expects of the compile."""
-        return [*self._host_side(), *self.depfile_flags, *self._quiet, "-E", self.source, "-o", to]
-
-    def preprocess_device(self, target: str, to: str) -> list[str]:
-        return [*self._device_side(target), "-E", self.source, "-o", to]
+    def preprocess(self, target: str | None) -> list[str]:
+        """For a target's device side, or else the host side. The caller names the outputs."""
+        if target:
+            return [*self._device_side(target), "-E", self.source]
+        rule = self.rule_flags or ("-MT", "object")
+        return [*self._host_side(), *self._quiet, "-MD", *rule, "-E", self.source]
 
     def check_device(self, target: str) -> list[str]:
         return [*self._device_side(target), "-fsyntax-only", self.source]
@@ -82,7 +86,8 @@ class CompileCommand:
 
     def compile_host(self) -> list[str]:
         output = ["-o", self.output] if self.output else []
-        return [*self._host_side(), *self.depfile_flags, *output, "-c", self.source]
+        depfile = ["-MD", *self.rule_flags, "-MF", self.depfile] if self.depfile else []
+        return [*self._host_side(), *depfile, *output, "-c", self.source]
 
     @property
     def _quiet(self) -> list[str]:

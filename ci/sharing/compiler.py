@@ -9,7 +9,11 @@ the build's own command runs, so every failure is reported by that command.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Sequence
+import hashlib
+import json
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -18,6 +22,7 @@ from ci.cache import store
 from ci.sharing.compile_command import CompileCommand
 from ci.sharing.objects import SharedObjects
 from ci.sharing.preprocessed import Preprocessed
+from ci.sharing.scans import Scan, Scans
 
 _PREPROCESSOR_FLAGS = ("-D", "-U", "-I")
 # A host side that has kernels or device variables refers to the device code by this name.
@@ -30,7 +35,7 @@ class Step(Protocol):
     def path(self, name: str) -> str: ...
     def read(self, name: str) -> bytes: ...
     def write(self, name: str, content: bytes) -> None: ...
-    def run_light(self, argv: Sequence[str]) -> bool: ...
+    def run_light(self, argv: Sequence[str], *, per_target: bool = False) -> bool: ...
     def run_check(self, argv: Sequence[str], *, cached: bool = False) -> bool: ...
     def try_compile(self, argv: Sequence[str]) -> bool: ...
 
@@ -46,6 +51,8 @@ class Outcome:
 @dataclass(frozen=True)
 class SharingCompiler:
     objects: SharedObjects
+    scans: Scans
+    toolchain: str
     scope: str
     """Differs between cells that must not share: by checkout, toolchain or variables."""
     folder: Path
@@ -63,17 +70,20 @@ class SharingCompiler:
         return outcome
 
     def _make(self, step: Step, command: CompileCommand, outcome: Outcome) -> None:
-        host = self._preprocessed(step, command.preprocess_host(step.path("text")))
-        if not host or host.hides_something():
+        host = self._scan_host(step, command)
+        if not host or host.found.hides_something:
             return
         # A syntax check makes no object, so its host side can be shared whatever it holds.
-        outcome.has_kernel = host.has_kernel and bool(command.targets and command.output)
-        if outcome.has_kernel or not self._device_sides_pass(step, command, host):
+        outcome.has_kernel = host.found.has_kernel and bool(command.targets and command.output)
+        if outcome.has_kernel or not all(
+            self._device_side_passes(step, command, name, host) for name in command.targets
+        ):
             return
-        key = store.digest(self.scope, self._comparable(command), command.output) + host.digest
+        flags = self._comparable([command.compiler, *command.flags])
+        key = store.digest(self.scope, flags, command.output) + host.found.digest
         with self.objects.turn(key, self.check):
             if (content := self.objects.get(key)) is not None:
-                outcome.is_borrowed = _deliver(step, command, content)
+                outcome.is_borrowed = _deliver(step, command, content, host.depfile)
                 outcome.key = key if outcome.is_borrowed else None
             elif (content := _compile_host(step, command)) is not None:
                 outcome.has_kernel = _DEVICE_CODE_SYMBOL in content
@@ -81,47 +91,76 @@ class SharingCompiler:
                 if outcome.key and self.has_takers:
                     self.objects.put(key, content)
 
-    def _device_sides_pass(self, step: Step, command: CompileCommand, host: Preprocessed) -> bool:
-        if command.targets and host.may_have_device_code():
-            return all(_compile_device(step, command, target) for target in command.targets)
-        return all(self._scan_device(step, command, target, host) for target in command.targets)
+    def _scan_host(self, step: Step, command: CompileCommand) -> Scan | None:
+        key = self._scan_key(command, None)
+        with self.objects.turn(key, self.check):
+            if scan := self.scans.recall(key):
+                return scan
+            started, outputs = time.time_ns(), ["-MF", step.path("rule"), "-o", step.path("text")]
+            if not step.run_light([*command.preprocess(None), *outputs]):
+                return None
+            scan = Scan(self._read(step), os.fsdecode(step.read("rule")))
+            self.scans.remember(key, scan, started)
+            return scan
 
-    def _scan_device(
-        self, step: Step, command: CompileCommand, target: str, host: Preprocessed
+    def _device_side_passes(
+        self, step: Step, command: CompileCommand, target: str, host_scan: Scan
     ) -> bool:
-        device = self._preprocessed(step, command.preprocess_device(target, step.path("text")))
-        if not device:
+        host = host_scan.found
+        if host.has_kernel or host.may_have_device_code:
+            return _compile_device(step, command, target)
+        # A device scan is remembered only if it has passed all that follows.
+        key, started = self._scan_key(command, target), time.time_ns()
+        if (scan := self.scans.recall(key)) and scan.found.own_digest == host.own_digest:
+            return True
+        argv = [*command.preprocess(target), "-o", step.path("text")]
+        if not step.run_light(argv, per_target=True):
             return False
+        device = self._read(step, host)
         if device.own_digest != host.own_digest or device.has_kernel:
             return _compile_device(step, command, target)
-        # The platform's headers do differ, and one that is broken for this target must show. So
-        # the front end checks one source for each combination of them.
-        differing = sorted(device.platform_digests - host.platform_digests)
-        flags = [w for w in self._comparable(command) if not w.startswith(_PREPROCESSOR_FLAGS)]
-        key = store.digest(self.scope, flags, differing)
-        with self.objects.turn(key, self.check):
-            if self.objects.get(key) is None:
-                if not step.run_check(command.check_device(target)):
-                    return False
-                self.objects.put(key, b"")
+        differing = set(device.platform_digests) - set(host.platform_digests)
+        if not self._platform_passes(step, command, target, differing):
+            return False
+        self.scans.remember(key, Scan(device, host_scan.depfile), started)
         return True
 
-    def _preprocessed(self, step: Step, argv: Sequence[str]) -> Preprocessed | None:
-        if not step.run_light(argv):
-            return None
-        return Preprocessed(step.read("text"), self.folder, self.project)
+    def _platform_passes(
+        self, step: Step, command: CompileCommand, target: str, headers: Iterable[str]
+    ) -> bool:
+        """The platform's headers differ on the device side, and one that is broken there must show.
 
-    def _comparable(self, command: CompileCommand) -> list[str]:
-        """The command without this cell's folder in its include paths and definitions.
+        So the front end checks the first source that includes each of them.
+        """
+        flags = [
+            w for w in self._comparable(command.flags) if not w.startswith(_PREPROCESSOR_FLAGS)
+        ]
+        prefix = store.digest(self.scope, command.compiler, flags, target)
+        unchecked = [prefix + name for name in headers if self.objects.get(prefix + name) is None]
+        if unchecked and not step.run_check(command.check_device(target)):
+            return False
+        for key in unchecked:
+            self.objects.put(key, b"")
+        return True
 
-        Their effect is compared in the preprocessed text. Other flags must match as they are.
+    def _read(self, step: Step, host: Preprocessed | None = None) -> Preprocessed:
+        return Preprocessed.read(step.read("text"), self.folder, self.project, host)
+
+    def _scan_key(self, command: CompileCommand, target: str | None) -> str:
+        words = [word.replace(str(self.folder), "") for word in command.preprocess(target)]
+        return hashlib.sha256(json.dumps([self.toolchain, words]).encode()).hexdigest()[:32]
+
+    def _comparable(self, flags: Sequence[str]) -> list[str]:
+        """The flags without this cell's folder in their include paths and definitions.
+
+        The effect of those is compared in the preprocessed text. Others must match as they are.
         """
         words = []
-        for before, word in zip(("", *command.flags), command.flags, strict=False):
+        for before, word in zip(("", *flags), flags, strict=False):
             is_seen = word.startswith((*_PREPROCESSOR_FLAGS, "-i", "-fmacro-prefix-map="))
             is_seen = is_seen or before.startswith("-i") or before == "-I"
             words.append(word.replace(str(self.folder), "") if is_seen else word)
-        return [command.compiler, *words]
+        return words
 
 
 def _compile_device(step: Step, command: CompileCommand, target: str) -> bool:
@@ -140,8 +179,12 @@ def _compile_host(step: Step, command: CompileCommand) -> bytes | None:
     return step.read("object") if is_copied else None
 
 
-def _deliver(step: Step, command: CompileCommand, content: bytes) -> bool:
-    if not command.output:
-        return True
-    step.write("object", content)
-    return step.run_light(["mv", "-f", "--", step.path("object"), command.output])
+def _deliver(step: Step, command: CompileCommand, content: bytes, depfile: str) -> bool:
+    """Leave the files that the compile would have left."""
+    files = ((command.output, "object", content), (command.depfile, "deps", os.fsencode(depfile)))
+    for destination, name, data in files:
+        if destination:
+            step.write(name, data)
+            if not step.run_light(["mv", "-f", "--", step.path(name), destination]):
+                return False
+    return True

@@ -20,6 +20,7 @@ target_include_directories(all_of_it PRIVATE ${PROJECT_BINARY_DIR})
 target_compile_options(all_of_it PRIVATE -Wall -Werror)
 target_link_libraries(all_of_it PRIVATE hip::device)
 set_source_files_properties(defined.cpp PROPERTIES COMPILE_DEFINITIONS FAMILY=${FAMILY})
+set_source_files_properties(folder.cpp PROPERTIES COMPILE_DEFINITIONS AT="${PROJECT_BINARY_DIR}")
 add_library(plain STATIC plain/plain.cpp)
 """
 HEALTHY = {
@@ -32,6 +33,7 @@ HEALTHY = {
     "variable.cpp": "__attribute__((device)) int variable = 1;\n",
     "generated.cpp": '#include "family.h"\nconst char* family() { return FAMILY; }\n',
     "family.h.in": '#define FAMILY "family @FAMILY@"\n',
+    "folder.cpp": 'const char* folder() { return "built in " AT; }\n',
 }
 # Each compiles for the host and for gfx90a, and not for gfx1100.
 BROKEN_ON_GFX1100 = {
@@ -62,6 +64,7 @@ def test_host_code_is_compiled_once_and_the_rest_for_each_target(workshop):
         assert held_targets(library) == {cell["target"]}
         assert f"family {cell['target'][3:5]}".encode() in library.read_bytes()
         symbols = subprocess.run(["nm", "-DC", library], capture_output=True, text=True).stdout
+        assert f"built in {cell['build_dir']}".encode() in library.read_bytes()
         assert "U __hip_fatbin" not in symbols
         assert "T host()" in symbols
         assert "T count(int*)" in symbols
@@ -98,3 +101,20 @@ def test_separate_runs_of_clang_share_through_the_compiler_cache(workshop):
         cell = workshop.one(*flags)
     # Of the compiles that can hit, only plain.cpp would without sharing.
     assert cell["cache_hit_rate"] > 1 / 3
+
+
+@pytest.mark.slow
+def test_a_remembered_scan_does_not_hide_a_later_break_on_the_device_side(tmp_path):
+    workshop = Workshop(tmp_path)
+    lists = LISTS.partition("set_source")[0]
+    lists += "target_include_directories(all_of_it PRIVATE first second)\n"
+    on_device = '#ifdef __gfx90a__\n#include "device.h"\n#endif\nint host() { return 1; }\n'
+    files = {"CMakeLists.txt": lists, "family.h.in": "", "host.cpp": on_device, "k.cpp": KERNEL}
+    source = write(tmp_path / "a checkout", {**files, "second/device.h": "", "first/keep.h": ""})
+    flags = ("--source", source, "--gpu-targets=gfx90a", "--depth=full", "--fresh")
+    for header in ("second/device.h", "first/device.h"):
+        write(source, {"second/device.h": ""})
+        workshop.one(*flags)
+        assert any((workshop.cache / "scans").iterdir())
+        write(source, {header: "#error broken\n"})
+        workshop.one(*flags, status="failed")

@@ -13,7 +13,8 @@ from ci.cache import store
 from ci.cell import downloads, memo_keys
 from ci.cell.diagnosis import Diagnosis, as_handled, block_unless_worked_around
 from ci.cell.folder import BuildFolder
-from ci.cell.job import Job
+from ci.cell.job import Ended, Job
+from ci.cell.missing_packages import will_install
 from doctor.checkout import Checkout, read_checkout
 from doctor.checkout.cmake_cache import read_cache
 from doctor.checkout.files import read_text
@@ -105,6 +106,9 @@ class Adapter:
             if not wanted or any(found.severity == "error" for found in handed_in):
                 break
         findings = [*handed_in, *findings]
+        # Installing a package is better than turning off the feature that needs it.
+        if wanted_packages := [f for f in findings if will_install(self._job, f)]:
+            raise Ended("blocked", *wanted_packages)
         block_unless_worked_around(self._job, self._folder.part, findings)
         return Adaptation(as_handled(findings))
 

@@ -34,7 +34,7 @@ def machine_key(job: Job) -> str:
         machine if job.runner.is_host else None,
         (job.cell.target, job.change_id),
         _variables(job, (*_BUILD_VARIABLES, *_PROBE_VARIABLES)),
-        (job.options.mounts, job.options.network, job.options.strict),
+        (job.options.mounts, job.options.network, job.options.strict, job.options.install_missing),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ci.cell.job import Job
 from ci.results import CellResult
+from doctor.core.model import Finding
 from envs.catalog.packages import installed_by
 
 # One missing package can hide the next. This is far more than a real tree takes.
@@ -31,12 +32,19 @@ def with_missing_packages(job: Job, attempt: Callable[[Job], CellResult]) -> Cel
     return result
 
 
+def will_install(job: Job, found: Finding) -> bool:
+    """Whether another attempt will add packages for this finding."""
+    may_install = job.options.install_missing and not job.environment.is_host
+    is_automatic = found.severity == "error" and not found.fix.manual
+    advised = may_install and is_automatic and installed_by(found.fix.commands)
+    return bool(advised and set(advised[1]).difference(job.environment.added_packages))
+
+
 def _add_advised_packages(job: Job, result: CellResult) -> bool:
     """False if there is none that the environment does not have yet."""
     before = job.environment.added_packages
-    fixes = (found.fix for found in result.errors if result.status == "blocked")
-    for advised in (installed_by(fix.commands) for fix in fixes if not fix.manual):
-        if advised:
+    for found in result.errors if result.status == "blocked" else ():
+        if will_install(job, found) and (advised := installed_by(found.fix.commands)):
             job.environment = job.environment.with_packages(*advised)
     if new := [name for name in job.environment.added_packages if name not in before]:
         job.announce(f"trying again with {', '.join(new)}")

@@ -73,7 +73,8 @@ def _examine(context: Context, root: str) -> Install | None:
     parts = re.findall(r"define HIP_VERSION_M(?:AJOR|INOR) +(\d+)", text)
     parts = parts or (runtime or "").partition(".so.")[2].split(".")
     version = ".".join(parts[:2]) if len(parts) >= 2 else None
-    stated = context.runner.read_text(f"{root}/.info/version") or root.partition("/core-")[2]
+    in_name = "".join(re.findall(r"/(?:rocm|core)-([\d.]+)$", root))
+    stated = context.runner.read_text(f"{root}/.info/version") or in_name
     release = str(version_of(stated)) if version_of(stated).major else version
     clang, hipcc = first(*_CLANGS), first("bin/hipcc")
     return Install(root, version, clang, hipcc, bool(header), runtime, release)

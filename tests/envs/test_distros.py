@@ -171,3 +171,10 @@ def test_all_advice_is_complete_shell_with_signatures_checked():
     script = "\n".join(c for d in distros for c in install_commands(d, sorted(NEEDS), sudo=True))
     assert subprocess.run(["sh", "-n"], input=script.encode()).returncode == 0
     assert not re.search(r"\{[a-z]+\}|gpgcheck=0|no-?gpg|trusted=yes|addrepo -G|http://", script)
+
+
+@pytest.mark.parametrize("name", ["ubuntu-24.04", "ubuntu-26.04", "rhel-9", "sles-15.7", "fedora"])
+def test_advice_for_root_has_no_sudo(name):
+    commands = install_commands(named(name), sorted(NEEDS), sudo=False)
+    assert commands
+    assert "sudo" not in "\n".join(commands)

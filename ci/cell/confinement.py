@@ -51,6 +51,11 @@ def guarding(directories: Iterable[Path], readable: Iterable[Path]) -> Iterator[
         _guards.remove(guard)
 
 
+def refuse_way_out(path: Path) -> None:
+    """For a path that another program will open, such as an engine that is to mount it."""
+    _check(str(path), follows=True, only_reads=True)
+
+
 def _prefixes(directories: Iterable[Path]) -> tuple[str, ...]:
     return tuple(f"{directory.resolve()}/" for directory in directories)
 

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from ci.cell import compiler_cache
-from ci.cell.confinement import guarding
+from ci.cell.confinement import guarding, refuse_way_out
 from ci.cell.directories import Directories
 from ci.cell.job import Ended, Job
 from ci.matrix.run_options import RunOptions
@@ -58,6 +58,8 @@ def opened(
     network: bool = False,
 ) -> Iterator[Runner]:
     """An environment that sees only these directories."""
+    for mount in shared:
+        refuse_way_out(mount.path)
     opener = partial(
         open_environment,
         environment,

@@ -30,7 +30,7 @@ from envs.support.table import Table
 # the same.
 _PROJECT_KEYS = ("defines",)
 _VARIANT_KEYS = ("defines", "options")
-_MOST_NAMED_KEYS = 20
+_MOST_NAMED_KEYS = 100
 # The planner reads these to tell which projects a checkout holds, and which GPUs they support.
 _PLANNING_FILES = ("CMakeLists.txt", "CHANGELOG.md")
 

@@ -13,6 +13,7 @@ from doctor.checkout.syntax import is_on
 from doctor.core.causes import finding
 from doctor.core.model import Finding, Fix
 
+_BEFORE_CONFIGURE = ("environment", "doctor")
 _ADVICE = "Correct the change. If it needs something new, add that to the environment first."
 
 
@@ -37,9 +38,9 @@ def with_lost_features(head: CellResult, base: CellResult) -> CellResult:
 
 
 def _lost(head: CellResult, base: CellResult) -> Iterator[Finding]:
-    if _was_skipped(head) and base.stage not in ("environment", "doctor"):
+    if _was_skipped(head) and base.stage not in _BEFORE_CONFIGURE:
         summary = f"The base builds this cell, but with the change {head.reason}."
-        yield finding("code.error", summary, fix=Fix("Keep the option, or drop the variant first."))
+        yield finding("code.error", summary, fix=Fix("Keep it, or drop the variant first."))
     for cause in _features_turned_off(head):
         # An option that the base does not have is a new feature, which nobody has lost.
         off = ((name, is_on(value)) for name, value in cause.fix.without.items())
@@ -57,5 +58,5 @@ def _features_turned_off(cell: CellResult) -> Iterator[Finding]:
 
 
 def _was_skipped(cell: CellResult) -> bool:
-    """Its variant needs an option that the tree does not have."""
-    return cell.status == "skipped" and cell.stage == "doctor"
+    """Its variant needs an option or a file that the tree does not have."""
+    return cell.status == "skipped" and cell.stage in _BEFORE_CONFIGURE

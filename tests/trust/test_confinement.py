@@ -3,7 +3,9 @@ import shutil
 
 import pytest
 
-from ci.cell.confinement import PlantedLink, guarding
+from ci.cell.confinement import PlantedLink, guarding, refuse_way_out
+from envs.catalog.definition import environments
+from envs.support.errors import UsageError
 from tests.support.cells import write
 
 OPERATIONS = {
@@ -17,6 +19,7 @@ OPERATIONS = {
     "list": lambda own: os.listdir(own / "folder"),
     "climb": lambda own: (own / "../home/key").read_text(),
     "write to the source": lambda own: (own / "source/code").write_text("x"),
+    "mount": lambda own: refuse_way_out(own / "folder"),
     "block": lambda own: (own / "pipe").read_text(),
 }
 
@@ -44,3 +47,9 @@ def test_ordinary_work_goes_on(own):
         (own / "file").unlink()
         (own / "file").write_text("ours")
     assert (own.with_name("home") / "key").read_text() == "k"
+
+
+@pytest.mark.parametrize("name", ["-oAPT::Get::Simulate=1", "./own.deb", "two names"])
+def test_only_names_of_packages_go_into_a_layer(name):
+    with pytest.raises(UsageError, match="not the name of a package"):
+        environments()["debian-13"].with_packages("apt", ["libc6:amd64", name])

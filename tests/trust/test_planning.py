@@ -32,6 +32,13 @@ mounts = [".."]
 out = "../stolen"
 engine = "docker"
 remote-cache = "http://localhost/cache"
+install-missing = true
+build-target = "nothing"
+exclude-tests = "."
+shards = 9
+budget = "1s"
+[step.own]
+run = "true"
 [defines]
 NEW = 2
 [project.cmake]
@@ -42,6 +49,7 @@ requires = ["NOPE"]
 [variant.ours]
 defines = { KIND = "new" }
 variables = { LD_PRELOAD = "x" }
+deps = true
 [env.debian-13]
 extends = "host"
 """
@@ -67,7 +75,8 @@ def test_only_cmake_options_come_from_the_change(planned, settings_of, flags):
     differ = {key for key, value in vars(settings).items() if value != getattr(honest, key)}
     assert differ <= {"config", "base_config", "warnings"}
     config, old = settings.config, settings.base_config
-    assert (config.axes, config.run) == (old.axes, old.run)
+    assert (config.axes, config.run, config.steps) == (old.axes, old.run, old.steps)
+    assert not config.variants["ours"].deps
     assert not config.environments["debian-13"].is_host
     assert not config.project("cmake").host_only
     assert (config.variants["default"].requires, config.variants["ours"].variables) == ((), {})

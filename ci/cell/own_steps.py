@@ -26,9 +26,14 @@ from envs.runners.base import Runner, Variables
 from envs.support import locks
 
 _QUOTED_LINES = 5
-# After this, `git diff` shows exactly what the step has changed.
-_TRACK_EDITS = """[ -e .git ] &&
-git ls-files -z | git update-index -z --no-assume-unchanged --stdin && git add --update"""
+# After this, `git diff` shows exactly what the step has changed. The base's tree has no repository.
+_TRACK_EDITS = """
+if [ -e .git ]; then
+    git ls-files -z | git update-index -z --no-assume-unchanged --stdin && git add --update
+else
+    git init --quiet && git -c core.compression=0 add --all --force
+fi
+"""
 
 
 class OwnSteps:

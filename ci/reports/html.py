@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from ci.reports import grid, phrases
 from ci.reports.log_files import LOGS, log_in, tail
+from ci.reports.shell_command import shell_command
 from ci.results import STAGES, CellResult, SourceCost
 from ci.verdict import outcome
 from envs import __version__
@@ -76,6 +77,7 @@ def _template() -> jinja2.Template:
         origin=phrases.origin,
         partly_checked=outcome.is_partly_checked,
         notes=phrases.notes,
+        shell_command=shell_command,
         total_seconds=phrases.total_seconds,
         verdict=phrases.notable_verdict,
         verdicts=phrases.verdicts_in,

@@ -5,6 +5,7 @@ from xml.etree.ElementTree import Element
 
 from ci.reports import phrases
 from ci.reports.phrases import measured, notable_verdict, total_seconds, verdicts_in
+from ci.reports.shell_command import shell_command
 from ci.results import CellResult
 from ci.verdict.outcome import cause_of, is_acceptable, label
 from doctor.render.junit import document, element
@@ -56,3 +57,5 @@ def _account(cell: CellResult) -> Iterator[str]:
         yield from (f"  Fix: {error.fix.text}", *(f"    {line}" for line in error.fix.commands))
     if cell.reproduce:
         yield f"Reproduce: {cell.reproduce}"
+    if shell := shell_command(cell):
+        yield f"Step in: {shell}"

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from ci.reports.grid import Grid, grids
 from ci.reports.phrases import notable_verdict, notes, origin, status, verdicts_in
+from ci.reports.shell_command import shell_command
 from ci.results import CellResult
 from ci.verdict.outcome import is_acceptable, is_partly_checked, label, tally, worst_first
 from doctor.render.markdown import code_block, escape, table
@@ -89,6 +90,8 @@ def _failure(cell: CellResult) -> Iterator[str]:
     yield from _tests(cell)
     if cell.reproduce:
         yield from ("**Reproduce:**", code_block([cell.reproduce], "sh"))
+    if shell := shell_command(cell):
+        yield from ("**Step in:**", code_block([shell], "sh"))
 
 
 def _tests(cell: CellResult) -> Iterator[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ci.reports import write_reports
+from ci.reports.artifact_files import gather_artifacts
 from ci.reports.log_files import LOGS, log_in
 from ci.reports.shard_results import combined
 from ci.results import RESULTS_FILE, CellResult, read_results, write_results
@@ -142,10 +143,13 @@ def _history(cell: CellResult) -> tuple[str, ...]:
 
 
 def publish(attempts: Sequence[Attempt], out: Path) -> list[CellResult]:
-    """Make `out` a results folder: results, logs and reports."""
+    """Make `out` a results folder: results, logs, artifacts and reports."""
     (out / LOGS).mkdir(parents=True, exist_ok=True)
     wanted = [log for item in attempts for log in (item.log, *item.shard_logs) if log]
     logs = _gather_logs(wanted, out.absolute() / LOGS)
+    for item in attempts:
+        for log in filter(None, (item.log, *item.shard_logs)):
+            gather_artifacts(item.result, log.parent.parent, out)
     cells = [
         replace(item.result, log=str(logs[item.log]) if item.log else None) for item in attempts
     ]

@@ -42,7 +42,18 @@ def notes(cell: CellResult) -> list[str]:
             if (found.subject or found.id) not in cell.disabled
         ),
         *(f"Retried after: {why}" for why in cell.retries),
+        *_on_own_work(cell),
     ]
+
+
+def _on_own_work(cell: CellResult) -> Iterator[str]:
+    if cell.failed_targets:
+        yield f"Build targets that failed: {some_of(cell.failed_targets)}"
+    for step in cell.steps:
+        kept = f", kept {some_of(step.files)}" if step.files else ""
+        yield f"Step {step.name}: {step.status}{kept}"
+    for artifact in cell.artifacts:
+        yield f"Artifact: {artifact.file} ({artifact.size / 1e6:.1f} MB), {artifact.proof}"
 
 
 def _on_the_change(cell: CellResult) -> Iterator[str]:

@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ci.reports.phrases import notes, origin, status, total_seconds
+from ci.reports.shell_command import shell_command
 from ci.resources.progress import clock
 from ci.results import CellResult
 from ci.verdict.outcome import tally
@@ -99,3 +100,5 @@ def _causes(cell: CellResult) -> Iterator[Text]:
     if cell.log:
         yield _text(f"  Log: {cell.log}")
     yield _text(f"  Again: {cell.reproduce}")
+    if shell := shell_command(cell):
+        yield _text(f"  Step in: {shell}")

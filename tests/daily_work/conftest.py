@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from ci.cli import main
-from tests.support.cells import Workshop, commit_all, git, write
+from tests.support.cells import Workshop, commit_all, write
 
 _LISTS = """
 cmake_minimum_required(VERSION 3.21)
@@ -56,13 +56,16 @@ def project(plain):
     def branch():
         """Makes the present files the base, with rocm-ci.toml in the checkout."""
         (plain.folder / "rocm-ci.toml").rename(plain.source / "rocm-ci.toml")
-        commit_all(plain.source)
-        git(plain.source, "tag", "base")
+        plain.base = f"--base={commit_all(plain.source)}"
 
     plain.configure, plain.branch = configure, branch
     plain.edit = lambda files: write(plain.source, files)
     plain.report = lambda name: (plain.out / name).read_text()
     configure("")
+    # Much quicker than --fresh, which has the doctor examine the environment again.
+    for file in plain.cache.glob("builds/*/work/*/build/**/*"):
+        if file.is_file() and (file.suffix == ".o" or file.stat().st_mode & 0o100):
+            file.unlink()
     return plain
 
 

@@ -120,7 +120,7 @@ def test_a_package_whose_script_fails_does_not_install(project):
 
 
 def test_a_project_without_cpack_is_told_before_its_build(project):
-    cell = project.cell("--artifacts=deb", "--fresh", status="blocked")
+    cell = project.cell("--artifacts=deb", status="blocked")
     assert "does not set up CPack" in first_error(cell)["summary"]
     assert not built_targets(cell)
 

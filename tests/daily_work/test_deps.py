@@ -65,7 +65,7 @@ def test_a_change_cannot_choose_what_is_fetched(project, lines):
     project.edit({"requirements.txt": "-f pins.txt", "pins.txt": lines})
     project.branch()
     project.edit({"pins.txt": lines + "team/other@v1\n"})
-    cell = project.cell(DEPS, "--base=base", "--depth=configure", status="blocked")
+    cell = project.cell(DEPS, project.base, "--depth=configure", status="blocked")
     assert error_ids(cell) == ["request.untrusted"]
     assert "team/other" not in log_of(cell)
 

@@ -11,7 +11,7 @@ from tests.support.standins import make_standin
 
 def test_only_the_named_target_is_built(project):
     project.edit({"extra.c": "#error not wanted\n"})
-    cell = project.cell("--build-target=core", "--fresh", status="passed")
+    cell = project.cell("--build-target=core", status="passed")
     assert built_targets(cell) == {"core"}
     assert cell["depth"] == "full"
     assert "--build-target core" in cell["reproduce"]
@@ -24,7 +24,7 @@ def test_the_file_can_name_the_targets(project):
 
 
 def test_tests_are_turned_on_for_a_test_and_benchmarks_stay_off(project):
-    cell = project.cell("--build-target=test_gemm", "--fresh", status="passed")
+    cell = project.cell("--build-target=test_gemm", status="passed")
     assert built_targets(cell) == {"core", "test_gemm"}
     assert cmake_cache(cell)["BUILD_BENCHMARKS"] == "OFF"
     assert "-DBUILD_TESTING=ON" in cell["reason"]

@@ -54,7 +54,7 @@ def test_a_formatter_changes_neither_the_checkout_nor_the_build(project):
 def test_a_step_is_compared_with_the_base(project):
     def verdict(files):
         project.edit(files)
-        return project.cell("--base=base", "--fail-on=new", status="failed")["verdict"]
+        return project.cell(project.base, "--fail-on=new", status="failed")["verdict"]
 
     project.configure(_NO_TABS, {"core.c": _TAB.format("core")})
     project.branch()
@@ -70,9 +70,9 @@ def test_a_change_can_neither_add_a_step_nor_drop_one(project):
     project.branch()
     own = "[project.cmake]\nhost-only = true\n[step.mine]\nafter = 'environment'\nrun = 'true'"
     project.edit({"rocm-ci.toml": own, "core.c": _TAB.format("core")})
-    cell = project.cell("--base=base", status="failed")
+    cell = project.cell(project.base, status="failed")
     assert (statuses(cell), cell["verdict"]) == ({"format": "failed"}, "new")
-    assert statuses(project.cell("--base=base", "--trust-config")) == {"mine": "passed"}
+    assert statuses(project.cell(project.base, "--trust-config")) == {"mine": "passed"}
 
 
 def test_a_step_is_diagnosed_and_has_a_time_limit(project):

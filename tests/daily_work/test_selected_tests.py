@@ -33,7 +33,7 @@ def ran(cell):
     ],
 )
 def test_only_the_selected_tests_are_built_and_run(project, flags, tests, programs):
-    cell = project.cell(TESTS_ON, "--fresh", *flags, status="passed")
+    cell = project.cell(TESTS_ON, *flags, status="passed")
     assert ran(cell) == tests
     assert built_targets(cell) == {"core", *programs}
 
@@ -47,12 +47,12 @@ def test_a_named_program_runs_its_own_tests_even_if_others_were_built(project):
 def test_a_test_whose_command_names_no_program_gets_the_whole_build(project):
     test = 'enable_testing()\nadd_test(NAME opaque COMMAND sh -c "test -e libext*.a")'
     project.edit({"more.cmake": test})
-    assert ran(project.cell("--tests=opaque", "--fresh", status="passed")) == {"opaque"}
+    assert ran(project.cell("--tests=opaque", status="passed")) == {"opaque"}
 
 
 def test_tests_that_a_program_lists_itself_can_be_selected(project):
     project.edit({"more.cmake": _DISCOVERED, "suite.c": _SUITE})
-    cell = project.cell("--tests=fast", "--build-target=suiteOne", "--fresh", status="passed")
+    cell = project.cell("--tests=fast", "--build-target=suiteOne", status="passed")
     assert (ran(cell), built_targets(cell)) == ({"One.fast"}, {"suiteOne"})
     assert ran(project.cell("--tests=fast", status="passed")) == {"One.fast", "Two.fast"}
     cell = project.cell("--tests=fast", "--build-target=suiteTwo", status="passed")
@@ -61,7 +61,7 @@ def test_tests_that_a_program_lists_itself_can_be_selected(project):
 
 
 def test_a_selection_of_nothing_ends_before_the_build(project):
-    cell = project.cell(TESTS_ON, "--tests=gem_fp16", "--fresh", status="blocked")
+    cell = project.cell(TESTS_ON, "--tests=gem_fp16", status="blocked")
     assert "Nearest: gemm_fp16" in first_error(cell)["summary"]
     assert not built_targets(cell)
     assert "Labels: nightly" in first_error(project.cell(TESTS_ON, "--test-labels=day"))["summary"]
@@ -78,7 +78,7 @@ def test_a_change_cannot_narrow_its_own_tests(project):
     project.branch()
     config = (project.source / "rocm-ci.toml").read_text()
     project.edit({"rocm-ci.toml": config.replace("gemm|", "")})
-    cell = project.cell(TESTS_ON, "--base=base")
+    cell = project.cell(TESTS_ON, project.base)
     assert ran(cell) == {"gemm_fp16", "scripted"}
     assert "run.tests" in " ".join(cell["warnings"])
 

@@ -9,10 +9,12 @@ from pathlib import Path
 
 from ci.cache import store
 from ci.cell import environment
+from ci.cell.blame import without_network
 from ci.cell.deps.requirements import Requirement
 from ci.cell.job import Ended, Job
 from ci.cell.part import merged
 from doctor.cmake.small_projects import toolchain_defines
+from doctor.core.causes import finding
 from doctor.core.check import Context, Request, Skip
 from envs.runners.base import Mount, Runner
 from envs.support.errors import UsageError
@@ -127,6 +129,8 @@ def _run_cmake(
     mark = job.log.mark()
     with job.budget.slot(jobs * _JOB_BYTES, job.check, cores=jobs):
         if not all(job.run(argv, variables=variables, runner=runner).ok for argv in commands):
-            causes = job.failure(mark, "CMake failed").findings
+            seen = job.log.findings_since(mark, job.environment.distro)
+            causes = [without_network(found) for found in seen if found.severity == "error"]
+            causes = causes or [finding("unknown", "CMake failed")]
             named = (replace(f, summary=f"in {requirement.name}: {f.summary}") for f in causes)
             raise Ended("failed", *named, reason=f"the dependency {requirement.name} did not build")

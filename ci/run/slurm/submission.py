@@ -9,10 +9,11 @@ from dataclasses import replace
 from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
 from ci.matrix.shards import Shard
+from ci.reports.artifact_files import gather_artifacts
 from ci.reports.log_files import LOGS, log_in, tail
 from ci.reports.shard_results import combined
 from ci.resources.progress import say
-from ci.results import RESULTS_FILE, CellResult, read_results, write_results
+from ci.results import ARTIFACTS, RESULTS_FILE, CellResult, read_results, write_results
 from ci.run.shard_costs import plan_entry
 from ci.run.slurm.batch_job import Requests, Task
 from ci.run.slurm.cluster import Cluster
@@ -21,6 +22,7 @@ from ci.verdict.comparison import without_base
 from ci.verdict.outcome import cause_of, was_cut_short
 from doctor.core.causes import finding
 from envs.support.errors import InfrastructureError, UsageError
+from envs.support.paths import erase
 from envs.support.process import ignoring_interrupts
 
 _CAUSES = {"TIMEOUT": "ci.timeout", "DEADLINE": "ci.timeout", "OUT_OF_MEMORY": "resources.oom"}
@@ -87,13 +89,16 @@ class Submission:
         return _failed(left or asked, cause, summary, *last_words)
 
     def _left_by(self, job: Job) -> CellResult | None:
-        """The job's own result, with its log moved to where the run's logs are."""
+        """The job's own result, with its log and its artifacts moved to the run's folder."""
         try:
             (result,) = read_results(job.folder / RESULTS_FILE)
         except (UsageError, ValueError):
             return None
         log = log_in(job.folder, result)
         moved = str(log.replace(self._out / LOGS / log.name)) if log else None
+        erase(self._out / ARTIFACTS / job.task.settings.slug(job.task.cell))
+        gather_artifacts(result, job.folder, self._out)
+        erase(job.folder / ARTIFACTS)
         asked = self._results[job.task]
         return replace(result, log=moved, reproduce=asked.reproduce, request=asked.request)
 

@@ -1,4 +1,4 @@
-"""What rocm-ci adds to a project's CMake build: a launcher, and a filter for unused targets."""
+"""What rocm-ci adds to a project's CMake build: a launcher, and a filter for clang-tidy targets."""
 
 from __future__ import annotations
 
@@ -9,21 +9,23 @@ from pathlib import Path
 from ci.cell.part import Part
 from ci.matrix.recipes import DATA
 from ci.results import write_atomically
+from doctor.checkout.knowledge import project_facts
+from doctor.cmake.trial import WITHOUT_TIDY
+from doctor.core.probe import SOURCES
 
 COMPILE_LAUNCHER = "launch-compile"
 _LINK_LAUNCHER = "launch-link"
-_TARGET_FILTER = "skip-targets.cmake"
 _FILES = {
-    COMPILE_LAUNCHER: "launch.sh",
-    _LINK_LAUNCHER: "launch.sh",
-    _TARGET_FILTER: _TARGET_FILTER,
+    COMPILE_LAUNCHER: DATA / "launch.sh",
+    _LINK_LAUNCHER: DATA / "launch.sh",
+    WITHOUT_TIDY: SOURCES / WITHOUT_TIDY,
 }
 
 
 def install(folder: Path) -> None:
     """An unchanged file keeps its time, or CMake would configure again."""
     for name, original in _FILES.items():
-        path, text = folder / name, (DATA / original).read_text()
+        path, text = folder / name, original.read_text()
         if path.is_symlink() or not path.is_file() or path.read_bytes() != text.encode():
             write_atomically(path, text)
             path.chmod(0o755)
@@ -35,12 +37,10 @@ def defines(folder: Path, part: Part, compiler_cache: str | None) -> dict[str, s
     hooks |= {
         f"CMAKE_{name}_LINKER_LAUNCHER": str(folder / _LINK_LAUNCHER) for name in ("C", "CXX")
     }
-    recipe = part.recipe
     wanted = (*part.named_targets, *(name for v in part.variants for name in v.build_targets))
-    if recipe.skipped_targets and not any(re.search(recipe.skipped_serve, t) for t in wanted):
-        hooks["CMAKE_PROJECT_INCLUDE"] = str(folder / _TARGET_FILTER)
-        hooks["ROCM_CI_SKIPPED_TARGETS"] = recipe.skipped_targets
-        hooks["ROCM_CI_SKIPPED_SERVE"] = recipe.skipped_serve
+    wants_tidy = any(name.startswith(("tidy", "analyze")) for name in wanted)
+    if project_facts(part.recipe.name).has_costly_tidy and not wants_tidy:
+        hooks["CMAKE_PROJECT_INCLUDE"] = str(folder / WITHOUT_TIDY)
     return hooks
 
 

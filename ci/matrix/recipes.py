@@ -37,10 +37,6 @@ class Recipe:
     variables: Mapping[str, str] = field(default_factory=dict)
     """Set for the build, unless the environment has them."""
     chain_options: Mapping[str, str] = field(default_factory=dict)
-    skipped_targets: str = ""
-    """A regular expression for custom targets that are costly to generate, and are left out."""
-    skipped_serve: str = ""
-    """One for the targets that need them. If one of these is to be built, nothing is left out."""
     library_folder: str | None = None
     """All that the library variant builds, and a chain too if a tree lacks the `chain_options`."""
     library_components: Sequence[str] = ()

@@ -49,6 +49,7 @@ class ProjectFacts:
     passing_options: Mapping[str, str] = field(default_factory=dict)
     data_types: tuple[str, ...] = ()
     optional_data: tuple[str, ...] = ()
+    has_costly_tidy: bool = False
 
 
 def _fields(table: dict[str, Any]) -> dict[str, Any]:

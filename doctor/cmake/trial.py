@@ -22,6 +22,7 @@ from doctor.core.probe import ask, place_source
 from envs.support.paths import remove_tree
 from envs.support.process import Completed
 
+WITHOUT_TIDY = "without-tidy.cmake"
 _PROJECT_INCLUDE = "CMAKE_PROJECT_INCLUDE"
 # CMake's findings about the compiler. They are slow to get, and no option of the tree changes them.
 _COMPILER_FACTS = re.compile(
@@ -69,9 +70,10 @@ def run_trial(
 ) -> Trial:
     """With `stop_at_fatal`, options that the tree refuses cost a second, not a whole configure."""
     request, tree = context.request, required_checkout(context)
+    by_default = place_source(context, WITHOUT_TIDY) if tree.facts.has_costly_tidy else ""
     settings = {
         _PROJECT_INCLUDE: str(_recorder(context)),
-        "ROCM_DOCTOR_PROJECT_INCLUDE": defines.get(_PROJECT_INCLUDE, ""),
+        "ROCM_DOCTOR_PROJECT_INCLUDE": defines.get(_PROJECT_INCLUDE, str(by_default)),
         "ROCM_DOCTOR_STOP_AT_FATAL": str(stop_at_fatal),
         "ROCM_DOCTOR_MAY_DOWNLOAD": str(request.network),
         # Watching an option reads it, and CMake would then no longer list it as unused.

@@ -10,10 +10,13 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from ci.cell.compile_db import Compile
-from ci.cell.folder import BuildFolder
+from ci.cell.folder import CONFIGURED, BuildFolder
 from ci.cell.job import Job
+from ci.matrix.run_options import DEPTHS
+from ci.resources.footprint import Footprint, FootprintFile
 from ci.resources.progress import Workload
 from ci.resources.recorded_costs import Cost, History
 from ci.results import SourceCost
@@ -22,6 +25,46 @@ _LISTED = 5
 _HUNGRIEST = 8
 _HEADROOM = 1.15
 _SAVE_SECONDS = 60
+
+
+def record_footprint(
+    job: Job, folder: BuildFolder, whole: Sequence[Compile], built: Sequence[Compile]
+) -> None:
+    """For forecasts. `whole` has the compiles of a full build, and `built` those of this depth."""
+    if job.changes is not None or job.options.shard:
+        return
+    part = folder.part
+    history = History(*_history_key(job, folder))
+    file = FootprintFile(history, part.recipe.name, job.options, job.config)
+    footprint = file.load() or Footprint()
+    for depth, compiles in {"full": whole, part.depth: built}.items():
+        if depth == part.depth or part.depth != "test":
+            footprint.sources[depth] = [_name(folder, item.source) for item in compiles]
+    # A folder that has been built to a greater depth would overstate this one.
+    deeper = DEPTHS[DEPTHS.index(part.depth) + 1 :]
+    if footprint.folder != str(folder.path) or footprint.disk_bytes.keys().isdisjoint(deeper):
+        footprint.disk_bytes[part.depth] = _disk_usage(folder.path)
+    footprint.folder = str(folder.path)
+    stages = job.stage_seconds
+    if time.time() - (folder.path / CONFIGURED).stat().st_mtime < sum(stages.values()):
+        footprint.setup_seconds = round(stages["doctor"] + stages["configure"], 1)
+    file.save(footprint)
+
+
+def _history_key(job: Job, folder: BuildFolder) -> tuple[str, Path, str, str, str]:
+    cell, part = job.cell, folder.part
+    return part.recipe.name, part.tree.root, cell.env, cell.target, cell.variant
+
+
+def _name(folder: BuildFolder, source: str) -> str:
+    """A source's path in the checkout or the build folder, the same wherever those are."""
+    inside_build = folder.real(source).removeprefix(f"{folder.build}/")
+    return inside_build.removeprefix(f"{folder.part.tree.root}/")
+
+
+def _disk_usage(top: Path) -> int:
+    paths = (f"{directory}/{name}" for directory, _, names in os.walk(top) for name in names)
+    return sum(os.lstat(path).st_blocks * 512 for path in paths)
 
 
 class CostRecorder:
@@ -35,11 +78,10 @@ class CostRecorder:
         *,
         syntax_only: bool = False,
     ) -> None:
-        cell, part = job.cell, folder.part
-        where = (part.recipe.name, part.tree.root, cell.env, cell.target, cell.variant)
+        where = _history_key(job, folder)
         self._history = History(*where, syntax_only=syntax_only, change_id=job.change_id)
         trusted = History(*where, syntax_only=syntax_only).best_known() if job.change_id else {}
-        self._folder, self._recipe = folder, part.recipe
+        self._folder, self._recipe = folder, folder.part.recipe
         self._earlier = {**trusted, **self._history.best_known()}
         self._names = list(dict.fromkeys(self.name(item.source) for item in compiles))
         self._peaks: dict[str, int] = {}
@@ -49,9 +91,11 @@ class CostRecorder:
         self.workload = Workload({name: self.expected_seconds(name) for name in self._names})
 
     def name(self, source: str) -> str:
-        """A source's path in the checkout or the build folder, the same wherever those are."""
-        inside_build = self._folder.real(source).removeprefix(f"{self._folder.build}/")
-        return inside_build.removeprefix(f"{self._folder.part.tree.root}/")
+        return _name(self._folder, source)
+
+    @property
+    def has_history(self) -> bool:
+        return any(name in self._earlier for name in self._names)
 
     def had_kernel(self, name: str | None) -> bool:
         return name in self._earlier and self._earlier[name].has_kernel
@@ -71,12 +115,13 @@ class CostRecorder:
         return int(statistics.mean(needs[-_HUNGRIEST:]))
 
     def finished(self, name: str, cost: Cost, *, is_borrowed: bool) -> None:
-        self.workload.finish(name, cost.seconds + cost.scan_seconds)
+        # If no compiler was seen, this was a cache hit, which says nothing of the real cost.
+        was_compiled = not is_borrowed and name in self._peaks
+        self.workload.finish(name, cost.seconds if was_compiled else None)
         with self._lock:
             if is_borrowed:
                 self._borrowed.add(name)
-            # If no compiler was seen, this was a cache hit, which must not replace a real cost.
-            elif name in self._peaks or name not in self._earlier:
+            elif was_compiled or name not in self._earlier:
                 self._measured[name] = replace(cost, peak_bytes=self._peaks.get(name))
 
     def costliest(self) -> list[SourceCost]:

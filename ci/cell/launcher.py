@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
+import resource
 import shlex
 import shutil
 import stat
@@ -91,11 +92,18 @@ def serving(scratch: Path, handle: Callable[[Call], int]) -> Iterator[Path]:
 
     Yields the value for SPOOL_VARIABLE. The launchers must have ended before the block does.
     """
+    _allow_open_files()
     server = _Server(Path(tempfile.mkdtemp(prefix="spool-", dir=scratch)), handle)
     try:
         yield server.path
     finally:
         server.close()
+
+
+def _allow_open_files() -> None:
+    """Each call holds four, so a large machine needs more than the usual limit of 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65536)), hard))
 
 
 class _Server:

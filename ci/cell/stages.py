@@ -14,6 +14,7 @@ from ci.cell import artifacts, environment, goals, outputs, step_in
 from ci.cell.build import build
 from ci.cell.changes import changed_sources
 from ci.cell.confinement import PlantedLink
+from ci.cell.costs import record_footprint
 from ci.cell.ctest import run_tests
 from ci.cell.deps import dependency_prefixes
 from ci.cell.directories import directories_for
@@ -153,7 +154,9 @@ def _build_all(job: Job, trees: Mapping[str, Tree], held: contextlib.ExitStack) 
             job.record.variables = folder.variables
             artifacts.require_packaging(job, folder)
             steps.after("configure", folder)
-            if part.depth != "configure":
+            if part.depth == "configure":
+                record_footprint(job, folder, goals.chosen(job, folder).compiles, [])
+            else:
                 built[folder] = _build_part(job, folder, trees.values(), steps)
         if to_test := {f: wanted for f, wanted in built.items() if f.part.depth == "test"}:
             with job.stage("test"):
@@ -169,6 +172,7 @@ def _build_part(
     with job.stage("build", name), step_in.naming_failed_targets(job, folder):
         wanted = goals.chosen(job, folder)
         objects = build(job, folder, wanted)
+    record_footprint(job, folder, wanted.compiles, objects)
     steps.after("build", folder)
     with job.stage("verify", name):
         verify(job, folder, objects)

@@ -29,6 +29,15 @@ class Recipe:
     """The memory of one compiler, until a run has measured it."""
     source_seconds: float = 2.0
     """The mean CPU time of one compile in a Release build, until a run has measured it."""
+    scan_seconds: float = 0.0
+    """Set if the objects can be shared between targets. Each target pays this for a source."""
+    source_counts: Mapping[str, int] = field(default_factory=dict)
+    """The sources of a full build, by the first pattern that matches the target."""
+    source_megabytes: float = 0.5
+    """The disk space that a full build and its installation take, for each source."""
+    configured_megabytes: int = 1
+    setup_seconds: float = 6.0
+    """For the doctor and configure stages."""
     upstream: str | None = None
     folders: Sequence[str] = ()
     """What it needs of the monorepo, its own folder first."""

@@ -43,12 +43,15 @@ class Workload:
         self._expected = self._spent = 0.0
         self._lock = threading.Lock()
 
-    def finish(self, name: str, cpu_seconds: float) -> None:
+    def finish(self, name: str, cpu_seconds: float | None) -> None:
+        """None: the object came from a cache or another cell. It counts as having cost as expected,
+        since the time left is scaled from the time so far.
+        """
         with self._lock:
             expected = self._pending.pop(name, 0.0)
             self._left -= expected
             self._expected += expected
-            self._spent += cpu_seconds
+            self._spent += expected if cpu_seconds is None else cpu_seconds
 
     def part_done(self, steps_left: int) -> float:
         """From 0 to 1. In a warm folder, Ninja has fewer steps left than there are sources."""

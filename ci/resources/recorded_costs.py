@@ -19,7 +19,7 @@ class Cost:
     """CPU time of the compiler."""
     peak_bytes: int | None = None
     scan_seconds: float = 0.0
-    """CPU time spent on finding out whether the object can be shared. Every target pays it."""
+    """CPU time spent on the device side of a shareable source, which every target pays."""
     is_shareable: bool = False
     has_kernel: bool = False
 
@@ -45,18 +45,22 @@ class History:
     ) -> None:
         key = store.digest(project, root if project == "cmake" else None, env, variant, syntax_only)
         key = store.digest(key, change_id)
-        self._own = store.area("costs") / f"{key}-{store.digest(target)}.json"
+        self.file = store.area("costs") / f"{key}-{store.digest(target)}.json"
         # Any cell may be the one that compiles a shareable source, so all record it here.
-        self._shared = self._own.with_name(f"{key}.json")
+        self._shared = self.file.with_name(f"{key}.json")
 
     @cached_property
     def costs(self) -> dict[str, Cost]:
-        return {**_read(self._shared), **_read(self._own)}
+        return {**_read(self._shared), **_read(self.file)}
 
     @cached_property
     def costs_on_other_targets(self) -> dict[str, Cost]:
-        files = sorted(self._own.parent.glob(f"{self._shared.stem}-*.json"))
-        return {name: cost for f in files if f != self._own for name, cost in _read(f).items()}
+        files = self.files_of_other_targets(".json")
+        return {name: cost for file in files for name, cost in _read(file).items()}
+
+    def files_of_other_targets(self, ending: str) -> list[Path]:
+        files = sorted(self.file.parent.glob(f"{self._shared.stem}-*{ending}"))
+        return [file for file in files if not file.name.startswith(self.file.stem)]
 
     def best_known(self) -> dict[str, Cost]:
         return {**self.costs_on_other_targets, **self.costs}
@@ -72,11 +76,11 @@ class History:
         shareable = {name: cost for name, cost in costs.items() if cost.is_shareable}
         lock = self._shared.with_suffix(".lock")
         with contextlib.suppress(OSError), locks.locked(lock, lambda: time.sleep(0.05)):
-            shared, own = {**_read(self._shared), **shareable}, {**_read(self._own), **costs}
+            shared, own = {**_read(self._shared), **shareable}, {**_read(self.file), **costs}
             for name in (*shareable, *borrowed):
                 own.pop(name, None)
             _write(self._shared, shared)
-            _write(self._own, own)
+            _write(self.file, own)
             self.costs = {**shared, **own}
 
 

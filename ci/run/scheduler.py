@@ -12,13 +12,11 @@ from pathlib import Path
 from ci.cell import Job, run_job
 from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
-from ci.resources.budget import Budget
 from ci.resources.progress import View, open_view
 from ci.results import CellResult, write_results
+from ci.run.estimate import estimate, machine_budget
 from ci.sharing.objects import SharedObjects
 from ci.source.trees import Sources
-from envs.queries.capacity import available_cores, available_memory
-from envs.runners.host import HostRunner
 from envs.support.errors import InfrastructureError
 from envs.support.process import ignoring_interrupts, orphan_guard
 
@@ -54,9 +52,9 @@ class _Run:
         sources: Sources,
         view: View,
     ) -> None:
-        host = HostRunner()
-        cores = settings.jobs or available_cores(host)
-        budget = Budget(cores, settings.memory or available_memory(host))
+        budget = machine_budget(settings)
+        for warning in estimate(cells, settings, budget).warnings:
+            view.say(f"warning: {warning}")
         self._jobs = [Job(cell, settings, sources, budget, view) for cell in cells]
         self._shared_objects = SharedObjects(cells)
         for job in self._jobs:
@@ -65,7 +63,7 @@ class _Run:
         self._results = {job: job.result("interrupted", "it did not finish") for job in self._jobs}
         # Not Thread.join: an interrupt inside it makes a running thread look finished.
         self._idle: list[threading.Event] = []
-        self._at_once = min(len(cells), cores, _MOST_AT_ONCE)
+        self._at_once = min(len(cells), budget.cores, _MOST_AT_ONCE)
         self._settings, self._kept, self._sources, self._view = settings, kept, sources, view
         self._running: set[Job] = set()
         self._taking, self._saving = threading.Lock(), threading.Lock()

@@ -90,7 +90,9 @@ class ContainerRunner(IsolatedRunner):
             )
             output = self._keeper.stdout
             assert output
-            answered = bool(select.select([output], [], [], _START_SECONDS)[0])
+            waiting = select.poll()
+            waiting.register(output, select.POLLIN)
+            answered = bool(waiting.poll(_START_SECONDS * 1000))
             if not (answered and output.readline() == b"ready\n"):
                 errors.seek(0)
                 done = Completed(1, errors.read().decode(errors="replace"), timed_out=not answered)

@@ -6,7 +6,7 @@ import sys
 
 from bench.measure import Figure
 
-AREAS = ("check", "gpu", "logs", "matrix")
+AREAS = ("builds", "check", "gpu", "logs", "matrix")
 
 
 def row(figure: Figure, scale: int) -> str:

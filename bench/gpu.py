@@ -18,11 +18,11 @@ def _sysroot(folder: Path, gpus: int) -> Figure:
     Machine(folder, *["gfx942"] * gpus)
     check, start_up = medians(
         lambda: cost([*DOCTOR, "--sysroot", folder]).seconds,
-        lambda: cost([*DOCTOR, "--help"]).seconds,
+        lambda: cost([*DOCTOR, "--version"]).seconds,
         rounds=21,
     )
     return Figure(
-        f"--sysroot with {gpus} GPUs / --help",
+        f"--sysroot with {gpus} GPUs / --version",
         check / start_up,
         "x",
         at_most=1.5,

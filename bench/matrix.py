@@ -7,13 +7,13 @@ import tempfile
 import time
 from pathlib import Path
 
+from bench.cells import Project
 from bench.measure import ROCM_CI, Figure, cost, medians
 from envs.build.opening import open_environment
 from envs.catalog.definition import DEFAULT_ENVIRONMENT, environments
 from envs.queries.capacity import available_cores
 from envs.runners.base import Mount
 from envs.runners.host import HostRunner
-from envs.support.paths import CACHE_VARIABLE, cache_dir
 
 _SOURCES = 8
 _LISTS = """
@@ -43,47 +43,31 @@ def measure(scale: int) -> list[Figure]:
         return [*_building(folder, _SOURCES * scale), _planning(folder, 1000 * scale)]
 
 
-class _Cell:
-    """One cell of a made-up HIP library, with a cache that holds only the environments."""
+class _Cell(Project):
+    """One cell of a made-up HIP library."""
 
     def __init__(self, folder: Path, sources: int) -> None:
-        self.folder, self.source = folder, folder / "source"
-        self.source.mkdir()
+        super().__init__(folder)
         (self.source / "CMakeLists.txt").write_text(_LISTS)
         for number in map(str, range(sources)):
             (self.source / f"kernel{number}.cpp").write_text(_KERNEL.replace("NUMBER", number))
         self.runner = open_environment(
             environments()[DEFAULT_ENVIRONMENT], mounts=[Mount(folder, writable=True)]
         )
-        (folder / "cache").mkdir()
-        (folder / "cache/environments").symlink_to(cache_dir() / "environments")
 
     def seconds(self, *flags: str) -> float:
-        argv = [*ROCM_CI, "run", f"--source={self.source}", f"--out={self.folder / 'out'}"]
-        argv += [f"--cell=cmake/{DEFAULT_ENVIRONMENT}/gfx90a", "--depth=full", *flags]
-        variables = {CACHE_VARIABLE: str(self.folder / "cache"), "CCACHE_DIR": ""}
-        return cost(argv, variables=variables).seconds
+        return self.run("--gpu-targets=gfx90a", "--depth=full", *flags).seconds
 
     def from_an_empty_folder(self, *flags: str) -> float:
-        shutil.rmtree(self.folder / "cache/builds", ignore_errors=True)
+        shutil.rmtree(self.cache / "builds", ignore_errors=True)
         return self.seconds(*flags)
-
-    def result(self) -> dict[str, object]:
-        return dict(json.loads((self.folder / "out/results.json").read_text())["cells"][0])
 
     def bare_seconds(self) -> float:
         """The same compiler, options and job count, in the same root filesystem."""
-        cache = Path(str(self.result()["build_dir"]), "CMakeCache.txt").read_text().splitlines()
-        wanted = ("CMAKE_CXX_COMPILER:", "CMAKE_BUILD_TYPE:", "GPU_TARGETS:")
-        options = [f"-D{line}" for line in cache if line.startswith(wanted)]
-        build = self.folder / "bare"
-        shutil.rmtree(build, ignore_errors=True)
+        shutil.rmtree(self.folder / "bare", ignore_errors=True)
+        configure, build, install = self.plain_commands(self.folder / "bare")
         started = time.perf_counter()
-        for argv in (
-            ["cmake", "-S", str(self.source), "-B", str(build), "-GNinja", *options],
-            ["ninja", "-C", str(build), f"-j{available_cores(HostRunner())}"],
-            ["cmake", "--install", str(build), "--prefix", str(build / "install")],
-        ):
+        for argv in (configure, [*build, f"-j{available_cores(HostRunner())}"], install):
             if not (done := self.runner.run(argv)).ok:
                 raise RuntimeError(done.output)
         return time.perf_counter() - started
@@ -101,7 +85,7 @@ def _building(folder: Path, sources: int) -> list[Figure]:
     uncached = cell.from_an_empty_folder(no_cache)
     filling = cell.from_an_empty_folder()
     warm = medians(cell.from_an_empty_folder, rounds=3)[0]
-    hit_rate = cell.result()["cache_hit_rate"]
+    hit_rate = cell.results()[0]["cache_hit_rate"]
     return [
         Figure(
             "a first run of a cell, over bare CMake and Ninja plus 2%",

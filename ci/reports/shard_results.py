@@ -68,6 +68,8 @@ def _of_shards(shards: Sequence[CellResult]) -> CellResult:
             None if unknown_changes else _once_each(s.uncompiled_changes or () for s in shards)
         ),
         coverage=_total([shard.coverage for shard in shards if shard.coverage]),
+        steps=_once_each(shard.steps for shard in shards),
+        failed_targets=_once_each(shard.failed_targets for shard in shards),
         failed_sources=_once_each(shard.failed_sources for shard in shards),
         warnings=_once_each([w for w in s.warnings if w != _shard(s).warning] for s in shards),
         verdict=next((verdict for verdict in _WORST_FIRST if verdict in verdicts), None),
@@ -83,7 +85,7 @@ def _of_shards(shards: Sequence[CellResult]) -> CellResult:
 def _gap(shards: Sequence[CellResult]) -> Finding | None:
     """Why these shards do not add up to the cell."""
     counts = {_shard(shard).of for shard in shards}
-    splits = {_shard(shard).split for shard in shards} - {None}
+    splits = {(_shard(shard).split, shard.commit) for shard in shards if _shard(shard).split}
     if len(counts) > 1 or len(splits) > 1:
         fix = Fix("Run every shard on the same tree, with the same flags and the same --plan.")
         return finding("unknown", "the shards divided the sources in different ways", fix=fix)

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from ci.cli import main
+from ci.reports.shard_results import combined
+from ci.results import read_results
 from tests.support.results import cell, compile_error, download_error, load, save
 
 BROKEN = compile_error("/src/a.cpp", 3, "no member named 'x'")
@@ -34,6 +36,18 @@ def test_the_counts_add_up_and_every_log_is_kept(merged, tmp_path):
     assert (code, result["status"], result["shard"], result["shards"]) == (0, "passed", None, 2)
     assert {name: result["coverage"][name] / 2 for name in counts} == counts
     assert {path.name for path in (tmp_path / "out" / "logs").iterdir()} == {"1.log", "2.log"}
+
+
+def test_the_steps_of_the_first_shard_are_kept_when_another_fails(merged):
+    steps = [{"name": "format", "status": "passed"}]
+    code, result = merged(shard(1, steps=steps), shard(2, "failed", BROKEN))
+    assert (code, [step["name"] for step in result["steps"]]) == (1, ["format"])
+
+
+def test_slurm_jobs_that_read_the_checkout_at_different_commits_do_not_pass(tmp_path):
+    save(tmp_path, shard(1, commit="a"))
+    save(tmp_path / "later", shard(2, commit="b"))
+    assert combined([*read_results(tmp_path), *read_results(tmp_path / "later")]).status == "failed"
 
 
 def test_a_retry_stands_in_for_a_lost_shard(merged):

@@ -77,14 +77,15 @@ class Matrix implements Serializable {
         }
     }
 
-    /** Returns whether all of them passed. A shard runs no tests, so it takes no GPU agent. */
+    /** Returns whether all of them passed. If a last job follows, only that one needs a GPU agent. */
     boolean runShards(Map cell) {
+        String label = cell.needsLink ? (tool.options.label ?: '') : cell.label
         Map branches = [:]
         for (int number = 1; number <= cell.shards; number++) {
             String shard = number + '/' + cell.shards
             Map job = cell + [
                 title: cell.id + ', shard ' + shard, shard: shard,
-                slug: cell.slug + '-shard-' + number, label: tool.options.label ?: '',
+                slug: cell.slug + '-shard-' + number, label: label,
             ]
             branches[job.title] = { runJob(job) }
         }

@@ -9,39 +9,12 @@ import pytest
 from ci.jenkins.agent_share import one_share_of
 from envs.support.paths import CACHE_VARIABLE
 from tests.support.cells import Workshop
-from tests.support.commands import run_module
 from tests.support.history import HEALTHY, Repository
+from tests.support.jenkins.agent import Agent
 from tests.support.results import cell, save
 
 ONE_CELL = {"rocm-ci.toml": '[matrix]\ngpu_targets = "gfx90a"\n'}
-
-
-class Agent:
-    def __init__(self, checkout, variables=None):
-        self.checkout, self.variables = checkout, variables or {}
-        self.folder = checkout.folder.with_name(f"{checkout.folder.name}@tmp")
-        self.folder.mkdir()
-
-    def act(self, action, details=None, **options):
-        request = {"step": "rocmMatrix", "name": "rocm-ci", "options": options, **(details or {})}
-        variables = {
-            "ROCM_STEP_REQUEST": json.dumps(request),
-            "ROCM_STEP_FOLDER": self.folder,
-            CACHE_VARIABLE: self.folder / "cache",
-            **dict.fromkeys(("CHANGE_TARGET", "CHANGE_FORK")),
-            **self.variables,
-        }
-        return run_module("ci.jenkins", action, env=variables, cwd=self.checkout.folder)
-
-    def plan(self, **options):
-        for action in ("fetch", "plan"):
-            ran = self.act(action, **options)
-            assert ran.code == 0, ran.err
-        return self.answer
-
-    @property
-    def answer(self):
-        return [line.split("\t") for line in (self.folder / "answer.tsv").read_text().splitlines()]
+GPU_STEP = '[step.bench]\nrun = "true"\ngpu = true\n'
 
 
 @pytest.fixture
@@ -62,6 +35,18 @@ def test_a_map_gives_each_gpu_its_label(agent):
     assert [row[-1] for row in rows] == ["rocm && gfx90a", "gfx94X", "(gfx94X) || (navi21)"]
     ran = agent.act("plan", depth="test", gpuTargets="gfx1100", gpuLabel=labels)
     assert (ran.code, "no label for gfx1100" in ran.err) == (2, True)
+
+
+def test_the_flags_of_a_run_are_parameters(agent):
+    def planned(**options):
+        (row,) = agent.plan(label="cpu", **options)
+        saved = json.loads((agent.folder / "plan" / "plan.json").read_text())
+        return saved["cells"][0]["depth"], row[-1]
+
+    agent.checkout.write({"rocm-ci.toml": ONE_CELL["rocm-ci.toml"] + GPU_STEP})
+    assert planned(buildTarget=["tiny"], step="none") == ("full", "cpu")
+    assert planned(step="bench", artifacts="tar") == ("full", "gfx90a")
+    assert planned(tests="a|b,c", excludeTests="-x", testLabels="quick") == ("test", "gfx90a")
 
 
 @pytest.mark.parametrize(

@@ -112,6 +112,20 @@ def test_a_cell_whose_agent_never_reported_is_no_pass(jenkins, repository):
 
 
 @pytest.mark.slow
+def test_packages_and_the_files_of_steps_are_archived_where_the_results_say(jenkins, repository):
+    step = '[step.note]\nrun = "echo $GPU_TARGETS > note.txt"\nkeep = "note.txt"\n'
+    lists = HEALTHY["CMakeLists.txt"] + "install(TARGETS tiny)\n"
+    repository.commit({"rocm-ci.toml": MATRIX["rocm-ci.toml"] + step, "CMakeLists.txt": lists})
+    build = jenkins("rocmMatrix(artifacts: 'tar')", repository)
+    (cell,) = build.cells
+    (package,), (note,) = cell["artifacts"], cell["steps"][0]["files"]
+    assert build.result == "SUCCESS"
+    assert build.artifact(f"rocm-ci/{package['file']}").stat().st_size == package["size"]
+    assert build.artifact(f"rocm-ci/{note}").read_text() == "gfx90a\n"
+    assert not list(build.home.glob("stashes/**/*.tar.gz"))
+
+
+@pytest.mark.slow
 def test_shards_take_plain_agents_a_lost_one_is_retried_and_a_last_job_links(jenkins, repository):
     agents = {"one": ["rocm"], "two": ["rocm"], "gpu": ["gfx90a"]}
     step = "rocmMatrix(label: 'rocm', depth: 'test', shards: 2)"

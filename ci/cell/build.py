@@ -1,45 +1,58 @@
-"""The build stage."""
+"""The build stage: what the depth asks for, and then what the change affects."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 
-from ci.cell import shard
+from ci.cell import coverage, shard
+from ci.cell.change_check import ChangeCheck
 from ci.cell.compile_db import Compile
-from ci.cell.coverage import Coverage
+from ci.cell.costs import record_footprint
 from ci.cell.folder import BuildFolder
 from ci.cell.goals import Goals
 from ci.cell.install import install
 from ci.cell.job import Ended, Job
-from ci.cell.ninja import Ninja, object_goals
-from ci.cell.selection import select
+from ci.cell.ninja import Ninja
+from ci.cell.selection import Selection, select
 
 
-def build(job: Job, folder: BuildFolder, wanted: Goals) -> Sequence[Compile]:
-    """Build to the part's depth, and say which compile steps that covers."""
+def build(job: Job, folder: BuildFolder, goals: Goals, held: ExitStack) -> Sequence[Compile] | None:
+    """Returns the sources whose objects can be verified, or None if this run verifies nothing."""
     shard.record_split(job, folder)
-    if shard.fills_cache(job, folder):
-        shard.fill_cache(job, folder, wanted.compiles)
-        raise Ended("passed")  # the later stages are for the job that links
-    selection = select(job, folder, wanted)
-    compiles = wanted.compiles if selection.targets else selection.objects
-    coverage = Coverage(job, folder)
-    ninja = Ninja(job, folder, compiles, coverage.read)
+    selection, ninja = select(job, folder, goals), Ninja(job, folder)
+    check = ChangeCheck(job, ninja, goals, held)
+    try:
+        failure = _build(job, ninja, selection, goals)
+        if selection.checks_change and not (failure and failure.is_infrastructure):
+            check.run(has_linked=bool(selection.targets), failure=failure)
+        elif failure:
+            raise failure
+    finally:
+        if folder.part.is_main:
+            coverage.record(job, ninja, check.checks, check.gaps)
+    if selection.targets and goals.is_whole and folder.part.depth in ("full", "test"):
+        install(job, folder)
+    record_footprint(job, folder, goals.compiles, ninja.passed)
+    if not selection.is_verified:
+        return None
+    return goals.compiles if selection.targets else selection.objects
+
+
+def _build(job: Job, ninja: Ninja, selection: Selection, goals: Goals) -> Ended | None:
+    """A failure is returned, since an old one must not keep the change from being checked."""
     try:
         if selection.objects:
-            job.log.write(
-                f"Starting with {len(selection.objects)} of {len(folder.compiles)} sources."
-            )
-            ninja.run(arguments := object_goals(folder, selection.objects))
+            total = len(ninja.folder.compiles)
+            job.log.write(f"Compiling {len(selection.objects)} of {total} sources.")
+            ninja.run("compile", selection.objects)
+        if selection.front_end:
+            ninja.run("check", selection.front_end)
         if selection.targets:
-            ninja.run(arguments := list(selection.targets))
-    except Ended:
-        coverage.settle(compiles, selection.targets or arguments)
-        raise
+            ninja.run("compile", goals.compiles, selection.targets)
+    except Ended as failure:
+        return failure
     finally:
-        if not folder.part.is_dependency:
-            job.record.costs += ninja.costs.costliest()
-    coverage.settle(compiles, None)
-    if folder.part.depth != "smoke" and wanted.is_whole:
-        install(job, folder)
-    return compiles
+        if not ninja.folder.part.is_dependency:
+            job.record.costs += ninja.costliest
+    return None

@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 _OUTPUT = re.compile(r' -o ("(?:[^"\\]|\\.)*"|\S+)')
+_OTHER_LANGUAGE = re.compile(r"\.(?:s|asm|f\d*)$", re.IGNORECASE)
+_GPU_TARGET = re.compile(r"--(?:offload-arch|cuda-gpu-arch|amdgpu-target)=")
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,30 @@ class Compile:
     def stamp(self) -> str:
         """The file that stands for the object when only the compiler's front end has run."""
         return f"{self.output}.checked"
+
+    @property
+    def scan(self) -> str:
+        """The file that lists what the source includes."""
+        return f"{self.output}.includes"
+
+    @property
+    def products(self) -> tuple[str, ...]:
+        return self.output, self.stamp, self.scan
+
+    @property
+    def flags(self) -> str:
+        """The command up to its output: the compiler and its options, as shell text."""
+        # Some versions of CMake leave Ninja's escape for a dollar sign in the database.
+        return self.command[: [*_OUTPUT.finditer(self.command)][-1].start()].replace("\\$$", "\\$")
+
+    @property
+    def is_c_family(self) -> bool:
+        """Whether -fsyntax-only works on it. It does not on assembly or a precompiled header."""
+        return self.output.endswith(".o") and not _OTHER_LANGUAGE.search(self.file)
+
+    @property
+    def has_device_side(self) -> bool:
+        return _GPU_TARGET.search(self.command) is not None
 
     @property
     def target(self) -> tuple[str, ...]:
@@ -63,15 +89,17 @@ def read_compiles(build: Path, real: Callable[[str], str]) -> list[Compile]:
     except FileNotFoundError:
         return []
     return [
-        Compile(real(file), _unquoted(outputs[-1]), entry["command"], file)
+        Compile(real(file), _name_in(build, outputs[-1]), entry["command"], file)
         for entry in entries
         if (outputs := _OUTPUT.findall(entry["command"]))
         and (file := os.path.normpath(entry["file"]))
     ]
 
 
-def _unquoted(word: str) -> str:
-    return shlex.split(word)[0] if '"' in word or "\\" in word else word
+def _name_in(build: Path, word: str) -> str:
+    """The name is relative, so that joining it to a directory cannot give an unguarded path."""
+    name = shlex.split(word)[0] if '"' in word or "\\" in word else word
+    return os.path.relpath(name, build) if os.path.isabs(name) else name
 
 
 def ninja_log(build: Path) -> dict[str, Step]:

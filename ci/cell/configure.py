@@ -29,7 +29,7 @@ def configured_folder(job: Job, part: Part, held: ExitStack) -> BuildFolder:
         folder.adapt(adaptation.applied_to(first))
         diagnosis.record(job, folder.diagnosis)
         with job.stage("configure", part.recipe.name):
-            return unused_options(_run_cmake(job, folder))
+            return unused_options(run_cmake(job, folder))
 
     failure = None
     try:
@@ -51,7 +51,7 @@ def configured_folder(job: Job, part: Part, held: ExitStack) -> BuildFolder:
     return folder
 
 
-def _run_cmake(job: Job, folder: BuildFolder) -> str:
+def run_cmake(job: Job, folder: BuildFolder) -> str:
     """Returns what CMake printed, which is nothing if it did not have to run."""
     output: list[str] = []
     if reason := warm.why_configure(folder):

@@ -8,7 +8,7 @@ import re
 import statistics
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,10 +28,10 @@ _SAVE_SECONDS = 60
 
 
 def record_footprint(
-    job: Job, folder: BuildFolder, whole: Sequence[Compile], built: Sequence[Compile]
+    job: Job, folder: BuildFolder, whole: Sequence[Compile], built: Collection[Compile]
 ) -> None:
     """For forecasts. `whole` has the compiles of a full build, and `built` those of this depth."""
-    if job.changes is not None or job.options.shard:
+    if job.change or job.only_sources is not None or job.options.shard:
         return
     part = folder.part
     history = History(*_history_key(job, folder))
@@ -39,7 +39,7 @@ def record_footprint(
     footprint = file.load() or Footprint()
     for depth, compiles in {"full": whole, part.depth: built}.items():
         if depth == part.depth or part.depth != "test":
-            footprint.sources[depth] = [_name(folder, item.source) for item in compiles]
+            footprint.sources[depth] = sorted(folder.name_of(item.source) for item in compiles)
     # A folder that has been built to a greater depth would overstate this one.
     deeper = DEPTHS[DEPTHS.index(part.depth) + 1 :]
     if footprint.folder != str(folder.path) or footprint.disk_bytes.keys().isdisjoint(deeper):
@@ -54,12 +54,6 @@ def record_footprint(
 def _history_key(job: Job, folder: BuildFolder) -> tuple[str, Path, str, str, str]:
     cell, part = job.cell, folder.part
     return part.recipe.name, part.tree.root, cell.env, cell.target, cell.variant
-
-
-def _name(folder: BuildFolder, source: str) -> str:
-    """A source's path in the checkout or the build folder, the same wherever those are."""
-    inside_build = folder.real(source).removeprefix(f"{folder.build}/")
-    return inside_build.removeprefix(f"{folder.part.tree.root}/")
 
 
 def _disk_usage(top: Path) -> int:
@@ -91,7 +85,7 @@ class CostRecorder:
         self.workload = Workload({name: self.expected_seconds(name) for name in self._names})
 
     def name(self, source: str) -> str:
-        return _name(self._folder, source)
+        return self._folder.name_of(source)
 
     @property
     def has_history(self) -> bool:

@@ -6,9 +6,9 @@ does not pays for the trial configures of ci/cell/adaptation.py.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from ci.cache import store
@@ -34,6 +34,8 @@ class Diagnosis:
     """Those of the recipe's that the tree has."""
     toolchain: str
     """Changes with the environment, the compilers and the variables that they read."""
+    versions: Mapping[str, str] = field(default_factory=dict)
+    """Of the `compiler`, `hip` and `cmake`."""
 
 
 @contextmanager
@@ -72,6 +74,7 @@ def record(job: Job, diagnosis: Diagnosis) -> None:
         reason = f"--strict refuses to turn off or work around {', '.join(disabled)}"
         raise Ended("blocked", *(replace(f, severity="error") for f in refused), reason=reason)
     job.record.disabled |= disabled
+    job.record.versions = dict(diagnosis.versions)
 
 
 def block_unless_worked_around(job: Job, part: Part, findings: Sequence[Finding]) -> None:
@@ -104,6 +107,7 @@ def _examine(job: Job, part: Part, known: tuple[str, ...]) -> Diagnosis:
     with job.share():
         report = diagnose(job.runner, request)
     job.check()
+    job.record.versions = versions = _versions(report)
     findings = _relevant(job, part, report)
     block_unless_worked_around(job, part, findings)
     if not report.configure or report.configure.generator != "Ninja":
@@ -114,7 +118,17 @@ def _examine(job: Job, part: Part, known: tuple[str, ...]) -> Diagnosis:
             job.note(f"the doctor's check {check.id} did not finish: {check.reason}")
     configure = _with_every_warning(report, request) if job.options.strict else report.configure
     toolchain = memo_keys.toolchain_key(job, configure)
-    return Diagnosis(configure, as_handled(findings), known, toolchain)
+    return Diagnosis(configure, as_handled(findings), known, toolchain, versions)
+
+
+def _versions(report: Report) -> dict[str, str]:
+    compiler, rocm, cmake = (report.facts.get(name, {}) for name in ("compiler", "rocm", "cmake"))
+    found = {
+        "compiler": compiler and f"{compiler['kind']} {compiler['version']}",
+        "hip": rocm.get("hip_version"),
+        "cmake": cmake.get("version"),
+    }
+    return {tool: str(version) for tool, version in found.items() if version}
 
 
 def _relevant(job: Job, part: Part, report: Report) -> list[Finding]:

@@ -46,7 +46,7 @@ def _is_declared_by_the_base(job: Job, tree: Checkout, download: Download) -> bo
     """Its address and tag are spelt out in a file that the change leaves as it is."""
     words = {download.address, download.detail("GIT_TAG")} - {""}
     declaring = (c for c in tree.commands_with(download.address) if words <= set(c.arguments))
-    return any(command.file not in (job.changes or ()) for command in declaring)
+    return any(command.file not in job.changed_files for command in declaring)
 
 
 def fetched_archive(address: str, algorithm: str, wanted: str) -> Path:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -49,6 +49,8 @@ class BuildFolder:
     cache: CompilerCache
     options: RunOptions
     on_host: bool
+    replaced: Mapping[str, Path | None] = field(default_factory=dict)
+    """Files of the source to take from elsewhere, or (None) to leave out."""
 
     @classmethod
     @contextmanager
@@ -61,7 +63,7 @@ class BuildFolder:
         path = job.directories.builds / f"{part.recipe.name}-{key}"
         folder = cls(path, part, diagnosis, cache, job.options, job.runner.is_host)
         with locks.locked(Path(f"{folder.path}.lock"), lambda: _wait(job)):
-            folder._prepare(job)
+            folder.prepare(job)
             top = str(part.tree.top)
             job.log.aliases = {**job.log.aliases, str(folder.source): top, f"../{_SOURCE}": top}
             if part.recipe.name == job.cell.project or not job.record.build_dir:
@@ -71,7 +73,7 @@ class BuildFolder:
             finally:
                 folder.watch(ninja_dependencies(folder.build))
 
-    def _prepare(self, job: Job) -> None:
+    def prepare(self, job: Job) -> None:
         if job.options.fresh and job.attempts == 1:
             erase(self.path)
         self.build.mkdir(parents=True, exist_ok=True)
@@ -80,7 +82,8 @@ class BuildFolder:
 
     @cached_property
     def copy(self) -> SourceCopy:
-        return SourceCopy(original_of(self.part.tree, self.part.recipe, self.options), self.source)
+        original = original_of(self.part.tree, self.part.recipe, self.options)
+        return SourceCopy(replace(original, replaced=self.replaced), self.source)
 
     @cached_property
     def outside(self) -> OutsideInputs:
@@ -176,6 +179,11 @@ class BuildFolder:
             if path.startswith(alias):
                 return str(self.part.tree.top) + path.removeprefix(alias)
         return path
+
+    def name_of(self, source: str) -> str:
+        """A source's path in the checkout or the build directory, the same wherever those are."""
+        inside_build = self.real(source).removeprefix(f"{self.build}/")
+        return inside_build.removeprefix(f"{self.part.tree.root}/")
 
     def ninja(self, *words: str) -> list[str]:
         return [self.step.cmake, "--build", str(self.build), "--", *words]

@@ -19,6 +19,7 @@ _NAMED = re.compile(
 _COMPUTED = re.compile(
     rb"#[ \t]*include(?:_next)?(?:[ \t]+[A-Za-z_]\w*[ \t]*(?:\(|/|\r?$)|[ \t]*\\)", re.M
 )
+_PROBED = re.compile(rb"__has_include(?:_next)?[ \t]*\([ \t]*[\"<]([^\">\n]+)")
 _FORCED = re.compile(r"-(?:include|imacros)(?!-pch) ?(?:-Xclang )?\"?((?<=\")[^\"]+|[^\s\"]+)")
 _ANY_FILE = "*"
 
@@ -33,13 +34,17 @@ class Includes:
         self._includers: dict[str, set[str]] = defaultdict(set)
         self.files: set[str] = set()
         """The sources that were added, and all that they can include."""
+        self.probed: set[str] = set()
+        """The last part of each name in a __has_include, which a compiler's scan may not list."""
 
     def add(self, source: str, command: str = "") -> None:
         queue = [source, *self._record(source, _FORCED.findall(command))]
         while queue:
             if (path := queue.pop()) not in self.files:
                 self.files.add(path)
-                queue += self._record(path, _included_names(path))
+                text = _read(path)
+                self.probed.update(os.path.basename(os.fsdecode(n)) for n in _PROBED.findall(text))
+                queue += self._record(path, _included_names(text))
 
     def distances(self, paths: Iterable[str], *, computed: bool = True) -> dict[str, int]:
         """These files and all that can include them, with the number of #include lines between.
@@ -86,18 +91,17 @@ class Includes:
             yield from ("/".join(parts[start:]) for start in range(1, len(parts)))
 
 
-def _included_names(path: str) -> list[str]:
-    try:
-        text = read_unnoticed(path)
-    except OSError:
-        return []
+def _included_names(text: bytes) -> list[str]:
     names = [os.fsdecode(name) for name in _NAMED.findall(text) if b"\0" not in name]
     return [*names, _ANY_FILE] if _COMPUTED.search(text) else names
 
 
-def read_unnoticed(path: str) -> bytes:
+def _read(path: str) -> bytes:
     """Leave the access time alone: it tells which files the build itself has read."""
-    is_ours = os.stat(path).st_uid == os.geteuid()
-    flags = os.O_RDONLY | os.O_NONBLOCK | (os.O_NOATIME if is_ours else 0)
-    with open(os.open(path, flags), "rb") as file:
-        return file.read() if os.path.isfile(path) else b""
+    try:
+        is_ours = os.stat(path).st_uid == os.geteuid()
+        flags = os.O_RDONLY | os.O_NONBLOCK | (os.O_NOATIME if is_ours else 0)
+        with open(os.open(path, flags), "rb") as file:
+            return file.read() if os.path.isfile(path) else b""
+    except OSError:
+        return b""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import shlex
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timezone
+from functools import partial
 from pathlib import Path
 
 from ci.cell.blame import verified, without_network
@@ -20,8 +21,17 @@ from ci.matrix.settings import Settings
 from ci.matrix.shards import Split
 from ci.resources.budget import Budget
 from ci.resources.progress import Activity, View
-from ci.results import Artifact, CellResult, CellStatus, SourceCost, StepResult, TestResult
+from ci.results import (
+    Artifact,
+    CellResult,
+    CellStatus,
+    Coverage,
+    SourceCost,
+    StepResult,
+    TestResult,
+)
 from ci.sharing.objects import SharedObjects
+from ci.source.change import change_of
 from ci.source.trees import Sources
 from doctor.core.causes import finding
 from doctor.core.model import Finding
@@ -37,6 +47,20 @@ class Ended(Exception):
     def __init__(self, status: CellStatus, *findings: Finding, reason: str = "") -> None:
         self.status, self.findings, self.reason = status, findings, reason
 
+    @classmethod
+    def together(cls, failures: Sequence[Ended]) -> Ended:
+        """Several steps can report one error, as all the sources that include a header do."""
+        findings = {
+            (found.id, found.summary, found.place, *(e.text for e in found.evidence[:1])): found
+            for failure in failures
+            for found in failure.findings
+        }
+        return cls("failed", *findings.values())
+
+    @property
+    def is_infrastructure(self) -> bool:
+        return any(f.severity == "error" and f.blame == "infrastructure" for f in self.findings)
+
 
 class Cancelled(BaseException):
     """Unwinds a cell after an interrupt or a timeout. Like Ctrl-C, it is no one's error."""
@@ -49,6 +73,10 @@ class Record:
     stage: str | None = None
     source: Path | None = None
     source_state: str | None = None
+    commit: str | None = None
+    dirty: bool | None = None
+    versions: dict[str, str] = field(default_factory=dict)
+    started: datetime = field(default_factory=partial(datetime.now, timezone.utc))
     build_dir: Path | None = None
     variables: Variables = field(default_factory=dict)
     """Those of the build, for a shell there."""
@@ -63,6 +91,8 @@ class Record:
     artifacts: list[Artifact] = field(default_factory=list)
     failed_targets: list[str] = field(default_factory=list)
     uncompiled: set[str] | None = None
+    coverage: Coverage | None = None
+    failed_sources: list[str] = field(default_factory=list)
     cache_hits: int = 0
     cache_misses: int = 0
     shared_objects: int = 0
@@ -86,15 +116,9 @@ class Job:
         self.steps = settings.steps(cell)
         self.dependencies: list[Path] = []
         """The prefixes that the deps variant has built."""
-        self.changes = (
-            None
-            if settings.changes is None
-            else {
-                os.path.normpath(f"{settings.source.folder}/{name}"): name
-                for name in settings.changes
-            }
-        )
-        """The path of each file changed since the base, with its name in the change."""
+        self.change = change_of(settings, cell)
+        self.changed_files = self.change.files if self.change else {}
+        self.only_sources = settings.only_sources.get(cell.id)
         self.change_id = settings.change_id
         """Set if the source is a change that is not trusted."""
         self._unfinished = settings.unfinished(cell, "")
@@ -130,6 +154,12 @@ class Job:
             build_dir=str(record.build_dir) if record.build_dir else None,
             source=str(record.source) if record.source else None,
             source_state=record.source_state,
+            commit=record.commit,
+            dirty=record.dirty,
+            versions=record.versions,
+            started_at=f"{record.started:%Y-%m-%dT%H:%M:%SZ}" if record.stage else None,
+            coverage=record.coverage,
+            failed_sources=tuple(record.failed_sources),
             stage_seconds={name: round(spent, 2) for name, spent in self.stage_seconds.items()},
             disabled=record.disabled,
             switches=record.switches,
@@ -159,6 +189,17 @@ class Job:
         finally:
             self.stage_seconds[name] = self.stage_seconds.get(name, 0) + time.monotonic() - started
         self.check()
+
+    @contextmanager
+    def unrecorded(self) -> Iterator[None]:
+        """Stages in this block leave nothing in the result. Their time counts for the outer one."""
+        kept, doing = (self.record, self.stage_seconds), self.activity.doing
+        self.record, self.stage_seconds = Record(), {}
+        try:
+            yield
+        finally:
+            self.record, self.stage_seconds = kept
+            self.view.begin(self.activity, doing)
 
     def announce(self, text: str) -> None:
         self.log.write(text)

@@ -1,21 +1,20 @@
-"""Compiling some of MIOpen's kernels, which the library holds only as text, for the target."""
+"""Compile steps for MIOpen's kernels, which its library holds only as text."""
 
 from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ci.cache import store
-from ci.cell.changes import changed_sources
+from ci.cell.compile_db import Compile
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Ended, Job
-from ci.cell.smoke import holds_kernel
-from doctor.core.causes import finding
+from ci.source.change import is_source
+from envs.support.paths import erase
 
-_WANTED = 2
-_MOST_TRIED = 12
+_OUTPUTS = "rocm-ci-kernels"
+_ASSEMBLY = (".s", ".inc")
 # How a kernel fails when it lacks one of the -D values that MIOpen gives it at run time.
 _NEEDS_PARAMETER = re.compile(
     r"(?:undeclared identifier|unknown type name) '[A-Z_][A-Z0-9_]+'|\| *# *error|^\s*# *error"
@@ -24,77 +23,68 @@ _NEEDS_PARAMETER = re.compile(
 )
 
 
-def compile_kernels(job: Job, folder: BuildFolder) -> list[Path]:
-    """Known and changed kernels must compile. Others stand in only where those are too few."""
-    recipe, tree = folder.part.recipe, folder.part.tree
-    home = tree.root / str(recipe.kernel_folder)
-    present = sorted(home.glob("*.cpp"), key=lambda path: (path.stat().st_size, path))
-    changed = changed_sources(job.changes, tree)
-    required = [path for path in present if path.name in recipe.kernels or str(path) in changed]
-    others = (path for path in present if path not in required and holds_kernel(path))
-    compiler = _KernelCompiler(job, folder, home)
-    compiled = [path for path in required[:_MOST_TRIED] if compiler.compile(path, strictly=True)]
-    for path, _ in zip(others, range(_MOST_TRIED), strict=False):
-        if len(compiled) >= _WANTED:
-            break
-        compiled += [path] if compiler.compile(path, strictly=False) else []
-    if not compiled:
-        raise compiler.failure or Ended("failed", finding("unknown", f"no HIP kernel in {home}"))
-    if job.record.uncompiled:
-        job.record.uncompiled -= {changed.get(str(path)) for path in compiled}
-    return list(map(compiler.output, compiled))
+def steps(job: Job, folder: BuildFolder, changed: Collection[str] | None = None) -> list[Compile]:
+    """A step for each HIP, OpenCL and assembly kernel.
+
+    There are thousands in assembly, so they are left out if no such file has `changed`.
+    """
+    if not folder.part.recipe.kernel_folder or not folder.compiles:
+        return []
+    home = f"{folder.step.source}/{folder.part.recipe.kernel_folder}"
+    files = [f"{folder.source}/{name}" for name in folder.copy.files()]
+    _delete_if_stale(folder, (p for p in files if p.startswith(home) or not is_source(p)))
+    commands = list(_commands(job, folder, home))
+    if changed is not None and not any(path.endswith(_ASSEMBLY) for path in changed):
+        commands = [command for command in commands if command[0] != ".s"]
+    return [
+        _step(folder, path, f"{_OUTPUTS}/{number}{path.removeprefix(home)}.o", flags)
+        for path in files
+        for number, (ending, flags) in enumerate(commands)
+        if path.startswith(f"{home}/") and path.endswith(ending)
+    ]
 
 
-class _KernelCompiler:
-    def __init__(self, job: Job, folder: BuildFolder, home: Path) -> None:
-        self._job, self._folder = job, folder
-        self._argv = [
-            *_library_command(folder),
-            *(f"--offload-arch={target}" for target in job.cell.targets),
-            *("-w", f"-I{home}", *folder.part.recipe.kernel_flags),
-        ]
-        self._inputs = (
-            self._argv,
-            store.fingerprint(sorted(home.iterdir())) if home.is_dir() else 0,
-        )
-        self.failure: Ended | None = None
+def is_hip(kernel: Compile) -> bool:
+    return kernel.file.endswith(".cpp")
 
-    def output(self, kernel: Path) -> Path:
-        return self._folder.build / f"kernel-{kernel.stem}.o"
 
-    def compile(self, kernel: Path, *, strictly: bool) -> bool:
-        job, folder, output = self._job, self._folder, self.output(kernel)
-        if folder.is_done(output.stem, self._inputs) and output.exists():
-            return True
-        if not strictly and folder.is_done(output.stem, (self._inputs, "passed over")):
-            return False
-        mark = job.log.mark()
-        said: list[str] = []
-        argv = [*self._argv, "-x", "hip", "-c", str(kernel), "-o", str(output)]
-        with job.share(folder.part.recipe.job_megabytes << 20):
-            done = job.run(argv, variables=folder.variables, cwd=folder.build, on_text=said.append)
-        if done.ok:
-            folder.set_done(output.stem, self._inputs)
-            return True
-        failure = job.failure(mark, f"{kernel.name} does not compile for {job.cell.target}")
-        if _NEEDS_PARAMETER.search("".join(said)):
-            job.log.write(f"{kernel.name} needs parameters from MIOpen, so it is passed over.")
-            folder.set_done(output.stem, (self._inputs, "passed over"))
-        elif strictly:
-            raise failure
-        else:
-            job.note(f"{kernel.name} did not compile offline")
-        self.failure = self.failure or failure
-        return False
+def lacks_parameter(item: Compile, failure: Ended) -> bool:
+    messages = "\n".join(quoted.text for found in failure.findings for quoted in found.evidence)
+    return item.output.startswith(_OUTPUTS) and _NEEDS_PARAMETER.search(messages) is not None
+
+
+def _delete_if_stale(folder: BuildFolder, inputs: Iterable[str]) -> None:
+    """Ninja knows the headers of only one side of a HIP kernel. Any edit renews a copy's time."""
+    if not folder.is_done("kernels", state := store.fingerprint(inputs)):
+        erase(folder.build / _OUTPUTS)
+        folder.set_done("kernels", state)
+
+
+def _step(folder: BuildFolder, path: str, output: str, flags: str) -> Compile:
+    command = f"{flags} -o {shlex.quote(output)} -c {shlex.quote(path)}"
+    return Compile(folder.real(path), output, command, path)
+
+
+def _commands(job: Job, folder: BuildFolder, home: str) -> Iterator[tuple[str, str]]:
+    """Each file ending, with the compiler and flags for such a kernel."""
+    library, given = _library_command(folder), folder.part.recipe.kernel_flags
+    common = ("-w", f"-I{home}")
+    targets = (f"--offload-arch={target}" for target in job.cell.targets)
+    yield ".cpp", shlex.join((*library, *targets, *common, *given, "-x", "hip"))
+    devices = [
+        (library[0], "-target", "amdgcn-amd-amdhsa", f"-mcpu={target}", *common)
+        for target in job.cell.targets
+    ]
+    opencl = ("-x", "cl", "-cl-std=CL2.0", "-nogpulib", *(f for f in given if f.startswith("-D")))
+    assembly = ("-x", "assembler", "-Wa,-defsym,ROCM_METADATA_VERSION=5")
+    yield from ((".cl", shlex.join((*device, *opencl))) for device in devices)
+    yield from ((".s", shlex.join((*device, *assembly))) for device in devices)
 
 
 def _library_command(folder: BuildFolder) -> Sequence[str]:
     """The compiler and flags of one of the library's sources, which are known to work here."""
-    root = f"{folder.part.tree.root}/src/"
-    own = [item for item in folder.compiles if item.source.startswith(root)] or folder.compiles
-    if not own:
-        raise Ended("failed", finding("unknown", "the build has no compile step"))
+    own = [item for item in folder.compiles if item.is_below(folder.part.tree.root / "src")]
+    own = own or list(folder.compiles)
     as_hip = next((item for item in own if "-x hip" in item.command), own[0])
-    words = shlex.split(as_hip.command)
-    flags = words[: words.index("-o")]
-    return [word for word in flags if not word.startswith(("--offload-arch=", "--cuda-host-only"))]
+    words = shlex.split(as_hip.flags)
+    return [word for word in words if not word.startswith(("--offload-arch=", "--cuda-host-only"))]

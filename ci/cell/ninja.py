@@ -1,69 +1,127 @@
-"""Running Ninja within the cell's cores and memory."""
+"""Running Ninja within the cell's cores and memory, and noting how each step ended."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterable, Sequence
 
+from ci.cell import ninja_file
 from ci.cell.compile_db import Compile
 from ci.cell.costs import CostRecorder
 from ci.cell.dispatch import dispatching
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Ended, Job
+from ci.cell.ninja_file import Action, output_of
+from ci.results import SourceCost
 
 # Going on shows a new error behind an old one. The bound saves hours when a header is broken.
-_MOST_FAILED_STEPS = 25
+MOST_FAILED_STEPS = 25
+_OUT_OF_TIME = 124  # the exit status of `timeout`
 _PROGRESS = re.compile(r"^\[(\d+)/(\d+)\] ", re.MULTILINE)
-_ORDER_EDGE = re.compile(r"^build cmake_object_order_depends_target_.*", re.MULTILINE)
+_FAILED_STEP = re.compile(r"^FAILED: (?:\[code=\d+\] )?(.+?) *$", re.MULTILINE)
+_DESCRIPTION = re.compile(
+    r"^\[\d+/\d+\] (?:Checking|Scanning|Building \S+ object"
+    r"|Linking \S+ (?:executable|\w+ library|\w+ module)) (.+)",
+    re.MULTILINE,
+)
 
 
 class Ninja:
-    """After a kill for memory, it goes on with fewer jobs."""
+    """For one build folder. After a kill for memory, it goes on with fewer jobs."""
 
-    def __init__(
-        self,
-        job: Job,
-        folder: BuildFolder,
-        compiles: Sequence[Compile],
-        on_text: Callable[[str], None],
-    ) -> None:
-        self._job, self._folder, self._on_text = job, folder, on_text
-        self.costs = CostRecorder(job, folder, compiles)
+    def __init__(self, job: Job, folder: BuildFolder) -> None:
+        self._job, self.folder = job, folder
         self._jobs, self._least_bytes = job.budget.cores, 0
+        self.passed: set[Compile] = set()
+        """The sources that have been compiled or checked without an error."""
+        self.failed: set[Compile] = set()
+        self.cut_short: set[Compile] = set()
+        """The failed sources that the compiler may not have read to their end."""
+        self.other_failures: set[str] = set()
+        """The outputs of failed steps that are no compiles, such as links and generators."""
+        self.costliest: list[SourceCost] = []
+        self._failed_outputs: set[str] = set()
+        self._saw_fatal_error = False
 
-    def run(self, arguments: Sequence[str]) -> None:
+    def run(
+        self,
+        action: Action,
+        compiles: Sequence[Compile],
+        targets: Sequence[str] = (),
+        *,
+        seconds: float | None = None,
+        most_failures: int = MOST_FAILED_STEPS,
+    ) -> list[Compile]:
+        """Returns the `compiles` that are done, which is all unless the `seconds` ran out."""
+        arguments = ninja_file.arguments(self.folder, action, compiles, targets)
+        costs = CostRecorder(self._job, self.folder, compiles, syntax_only=action != "compile")
+        code, failure = self._run_to_the_end([f"-k{most_failures}", *arguments], costs, seconds)
+        steps = {output_of(item, action): item for item in compiles}
+        made = self._up_to_date(steps, arguments) - self._failed_outputs if code else steps
+        done = [item for output, item in steps.items() if output in made]
+        if action != "scan":
+            self.passed.update(done)
+            self.costliest = costs.costliest()
+        if failure:
+            failed = {steps[output] for output in self._failed_outputs & steps.keys()}
+            self.failed |= failed
+            self.cut_short |= failed if self._saw_fatal_error else set()
+            self.other_failures |= self._failed_outputs - steps.keys()
+            raise failure
+        return done
+
+    def linked(self, outputs: Sequence[str]) -> set[str]:
+        """Those of these libraries and programs that are up to date."""
+        return self._up_to_date(outputs, ninja_file.arguments(self.folder, "compile", (), outputs))
+
+    def _up_to_date(self, outputs: Iterable[str], arguments: Sequence[str]) -> set[str]:
+        """None are if Ninja refuses to start, as it does when an input is missing."""
+        folder = self.folder
+        dry_run = self._job.runner.run(folder.ninja("-n", *arguments), variables=folder.variables)
+        return {*outputs} - {*_DESCRIPTION.findall(dry_run.stdout)} if dry_run.ok else set()
+
+    def _run_to_the_end(
+        self, arguments: Sequence[str], costs: CostRecorder, seconds: float | None
+    ) -> tuple[int, Ended | None]:
         job = self._job
         while True:
             mark = job.log.mark()
-            if not (code := self._run_once(arguments)):
-                return
+            code = self._run_once(arguments, costs, seconds)
+            if not code or (seconds and code == _OUT_OF_TIME and not self._failed_outputs):
+                return code, None
             failure = job.failure(mark, f"the build exited with {code}")
-            if not any(found.id == "resources.oom" for found in failure.findings):
-                raise failure
-            self._make_room(failure)
+            is_out_of_memory = any(found.id == "resources.oom" for found in failure.findings)
+            if not is_out_of_memory or not self._make_room(costs):
+                return code, failure
 
-    def _make_room(self, failure: Ended) -> None:
+    def _make_room(self, costs: CostRecorder) -> bool:
         """The last resort, for when the recorded peaks or the memory limit were wrong."""
         job, before = self._job, self._jobs
         if before > 1:
             self._jobs = before // 2
             # Each job claims more memory, or another cell would take what has been freed.
-            self._least_bytes = 2 * max(self._least_bytes, self.costs.hungriest_bytes())
+            self._least_bytes = 2 * max(self._least_bytes, costs.hungriest_bytes())
             job.note(f"out of memory with {before} jobs, so it went on with {self._jobs}")
         elif self._least_bytes < job.budget.memory:
             self._least_bytes = job.budget.memory
             job.note("out of memory with one job, so it went on with no other cell beside it")
         else:
-            raise failure
+            return False
         job.view.say(f"{job.cell.id}: {job.record.notes[-1]}")
+        return True
 
-    def _run_once(self, arguments: Sequence[str]) -> int:
-        job, folder = self._job, self._folder
+    def _run_once(
+        self, arguments: Sequence[str], costs: CostRecorder, seconds: float | None
+    ) -> int:
+        job, folder = self._job, self.folder
         job.view.restart(job.activity, job.activity.doing)
-        with dispatching(job, folder, self.costs, self._jobs, self._least_bytes) as dispatch:
+        job.record.compiling.clear()
+        self._failed_outputs, self._saw_fatal_error = set(), False
+        # The limit runs inside the environment, so it reaches the compilers under every engine.
+        limit = ["timeout", f"{seconds:.2f}"] if seconds else []
+        with dispatching(job, folder, costs, self._jobs, self._least_bytes) as dispatch:
             self._jobs = dispatch.jobs
-            argv = folder.ninja(f"-j{self._jobs}", f"-k{_MOST_FAILED_STEPS}", *arguments)
+            argv = [*limit, *folder.ninja(f"-j{self._jobs}", *arguments)]
             folder.cache.take_counts(folder.path)
             argv_in_cache = folder.cache.around(argv, folder.path)
             done = job.run(argv_in_cache, variables=dispatch.variables, on_text=self._follow)
@@ -73,26 +131,7 @@ class Ninja:
         return done.returncode
 
     def _follow(self, text: str) -> None:
-        self._on_text(text)
+        self._failed_outputs.update(_FAILED_STEP.findall(text))
+        self._saw_fatal_error |= "fatal error: " in text
         if counts := _PROGRESS.findall(text):
             self._job.activity.done, self._job.activity.total = map(int, counts[-1])
-
-
-def object_goals(folder: BuildFolder, compiles: Iterable[Compile]) -> list[str]:
-    """Ninja's arguments for these objects. What they wait for but never read is left unmade."""
-
-    def without_skipped(edge: re.Match[str]) -> str:
-        words = re.split(r"(?<!\$) ", edge[0])
-        return " ".join(word for word in words if not is_skipped(folder, word))
-
-    objects = [item.output for item in compiles]
-    if not folder.part.recipe.smoke_skips:
-        return objects
-    rules = (folder.build / "build.ninja").read_text(errors="surrogateescape")
-    lighter = _ORDER_EDGE.sub(without_skipped, rules)
-    (folder.build / "smoke.ninja").write_text(lighter, errors="surrogateescape")
-    return ["-f", "smoke.ninja", *objects]
-
-
-def is_skipped(folder: BuildFolder, generated_file: str) -> bool:
-    return any(fnmatchcase(generated_file, pattern) for pattern in folder.part.recipe.smoke_skips)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ci.cell import smoke
+from ci.cell import shard, smoke
 from ci.cell.compile_db import Compile
 from ci.cell.folder import BuildFolder
 from ci.cell.goals import Goals
@@ -13,25 +13,58 @@ from ci.cell.job import Job
 from ci.cell.target_groups import by_target
 
 # A project of this many sources is built whole at depth smoke, which tries the linker too.
-_SMALL_PROJECT = 12
+SMALL_PROJECT = 12
 _MOST_COMPILED_FIRST = 64
 
 
 @dataclass(frozen=True)
 class Selection:
+    """The first three are done in this order, and a failure in one stops the others."""
+
     objects: Sequence[Compile] = ()
-    """Compiled first, with no linking. If one fails, the targets are not started."""
+    """Compiled, but not linked."""
+    front_end: Sequence[Compile] = ()
+    """Put through the compiler's front end, with no code generation."""
     targets: Sequence[str] = ()
     """Built whole."""
+    is_verified: bool = False
+    checks_change: bool = False
+    """Whether the sources that the change affects are checked afterwards."""
 
 
 def select(job: Job, folder: BuildFolder, goals: Goals) -> Selection:
-    if len(folder.compiles) <= _SMALL_PROJECT:
-        return Selection(targets=goals.names)
-    if folder.part.depth == "smoke":
-        sample = smoke.choose(job, folder, goals.compiles)
-        return Selection(sample) if sample else Selection(targets=goals.names)
-    return Selection(_one_from_each_target(folder, goals.compiles), goals.names)
+    if job.only_sources is not None and folder.part.is_main:
+        return _only(job, folder, goals, job.only_sources)
+    if shard.fills_cache(job, folder):
+        return Selection(shard.for_the_cache(job, folder, goals.compiles))
+    checks_change = job.change is not None and folder.part.is_main
+    return replace(_for_depth(job, folder, goals), checks_change=checks_change)
+
+
+def _for_depth(job: Job, folder: BuildFolder, goals: Goals) -> Selection:
+    depth = folder.part.depth
+    if depth == "syntax":
+        ordered = dict.fromkeys((*_one_from_each_target(folder, goals.compiles), *goals.compiles))
+        return Selection(front_end=[c for c in ordered if shard.is_own(job, folder, c.source)])
+    if depth == "configure" or not shard.is_first(job):
+        return Selection()
+    is_small = len(folder.compiles) <= SMALL_PROJECT
+    if depth == "smoke" and not is_small and (sample := smoke.choose(job, folder, goals.compiles)):
+        return Selection(sample, is_verified=True)
+    first = () if is_small else _one_from_each_target(folder, goals.compiles)
+    return Selection(first, targets=goals.names, is_verified=True)
+
+
+def _only(job: Job, folder: BuildFolder, goals: Goals, names: Sequence[str]) -> Selection:
+    """Sources that have failed elsewhere. They get code generation if one had it there."""
+    wanted = [item for item in folder.compiles if folder.name_of(item.source) in names]
+    usual, changed = _for_depth(job, folder, goals), job.change.files if job.change else None
+    if usual.front_end:
+        return Selection(front_end=wanted)
+    if usual.targets or changed is None:
+        return Selection(wanted)
+    had_objects = any(item in usual.objects or item.source in changed for item in wanted)
+    return Selection(wanted) if had_objects else Selection(front_end=wanted)
 
 
 def _one_from_each_target(folder: BuildFolder, compiles: Sequence[Compile]) -> list[Compile]:

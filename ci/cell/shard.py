@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Sequence
 
 from ci.cache import store
@@ -11,7 +10,6 @@ from ci.cell.compile_db import Compile
 from ci.cell.compiler_cache import Ccache, is_remote
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Job
-from ci.cell.ninja import Ninja
 
 _NO_SHARED_CACHE = (
     "the shards compiled nothing, since they need ccache or a remote cache to hand objects on"
@@ -42,28 +40,18 @@ def record_split(job: Job, folder: BuildFolder) -> None:
         job.record.split = store.digest(job.split.count, job.split.costs, names)
 
 
-def fill_cache(job: Job, folder: BuildFolder, wanted: Sequence[Compile]) -> None:
-    """Compile this shard's objects, so that the job that links finds them in the compiler cache."""
+def for_the_cache(job: Job, folder: BuildFolder, wanted: Sequence[Compile]) -> list[Compile]:
+    """What this shard compiles, so that the job that links finds it in the compiler cache."""
     has_remote = folder.cache.program and is_remote(job.options, job.directories)
     if not isinstance(folder.cache, Ccache) and not has_remote:
         job.note(_NO_SHARED_CACHE)
-        return
+        return []
     own = [item for item in wanted if is_own(job, folder, item.source)]
     job.log.write(f"Shard {job.options.shard} has {len(own)} of {len(wanted)} sources.")
-    ninja = Ninja(job, folder, own, lambda _: None)
-    ninja.run(_as_one_goal(folder, own))
-    job.record.costs += ninja.costs.costliest()
-
-
-def _as_one_goal(folder: BuildFolder, compiles: Sequence[Compile]) -> list[str]:
-    """Ninja's arguments for these objects. Thousands of them would not fit on a command line."""
-    objects = " ".join(re.sub(r"[$ :]", r"$\g<0>", item.output) for item in compiles)
-    rules = f"include build.ninja\nbuild rocm-ci-shard: phony {objects}\n"
-    (folder.build / "shard.ninja").write_text(rules, errors="surrogateescape")
-    return ["-f", "shard.ninja", "rocm-ci-shard"]
+    return own
 
 
 def _name(folder: BuildFolder, source: str) -> str:
     """The same on every machine, even for a download that each keeps in a cache of its own."""
-    name = source.removeprefix(f"{folder.build}/").removeprefix(f"{folder.part.tree.root}/")
+    name = folder.name_of(source)
     return os.path.basename(name) if os.path.isabs(name) else name

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ci.cell.changes import changed_sources, nearest_users
 from ci.cell.compile_db import Compile
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Job
@@ -16,7 +15,6 @@ from ci.matrix.values import Targets
 
 _MOST_KINDS = 12
 _SMALLEST = 3
-_MOST_CHANGED = 32
 _KERNEL = re.compile(rb"\b__global__\b|<<<|\bhipLaunchKernelGGL\b")
 
 
@@ -25,9 +23,8 @@ def choose(job: Job, folder: BuildFolder, built: Sequence[Compile]) -> list[Comp
     part = folder.part
     # Generated sources come with the cost of their generator.
     own = [item for item in folder.compiles if item.is_below(part.tree.root)]
-    changed = changed_sources(job.changes, part.tree)
     # The base must get the same sample, and a changed file's size may differ there.
-    unchanged = [item for item in own if item.source not in changed]
+    unchanged = [item for item in own if item.source not in job.changed_files]
     patterns = [
         *(part.config.smoke or part.recipe.smoke),
         *(pattern for variant in part.variants for pattern in variant.smoke),
@@ -39,7 +36,6 @@ def choose(job: Job, folder: BuildFolder, built: Sequence[Compile]) -> list[Comp
         chosen += _device_code(job.cell.targets, chosen, unchanged or own, folder)
     if not part.config.smoke:
         chosen += _other_kinds(chosen, set(unchanged).intersection(built))
-    chosen += _touched(changed, own, part.tree.root)
     return list(dict.fromkeys(chosen))
 
 
@@ -71,10 +67,3 @@ def _device_code(
 
 def holds_kernel(path: Path) -> bool:
     return path.is_file() and _KERNEL.search(path.read_bytes()) is not None
-
-
-def _touched(changed: Collection[str], own: Sequence[Compile], root: Path) -> list[Compile]:
-    sources = [item for item in own if item.source in changed]
-    headers = sorted(set(changed) - {item.source for item in sources})
-    users = nearest_users(headers, own, root) if headers else []
-    return list(dict.fromkeys([*sources, *users]))[:_MOST_CHANGED]

@@ -12,9 +12,7 @@ from pathlib import Path
 
 from ci.cell import artifacts, environment, goals, outputs, step_in
 from ci.cell.build import build
-from ci.cell.changes import changed_sources
 from ci.cell.confinement import PlantedLink
-from ci.cell.costs import record_footprint
 from ci.cell.ctest import run_tests
 from ci.cell.deps import dependency_prefixes
 from ci.cell.directories import directories_for
@@ -29,11 +27,12 @@ from ci.cell.verify import verify
 from ci.resources.progress import clock
 from ci.results import CellResult
 from ci.source.clones import staleness
-from ci.source.state import source_state
+from ci.source.state import revision, state_of
 from ci.source.trees import Tree
 from doctor.core.causes import finding
 from doctor.core.model import Finding, Fix
 from envs.support.errors import InfrastructureError, ProductError, record_bug
+from envs.support.listing import some_of
 
 _RETRY_SECONDS = 2
 # The cell has already done what it can about these, and another try would end the same way.
@@ -46,8 +45,7 @@ def run_job(job: Job) -> CellResult:
             result = _with_retries(job)
     except Cancelled:
         if job.timed_out:
-            limit = clock(job.options.timeout or 0)
-            result = job.result("failed", "", finding("ci.timeout", f"not done within {limit}"))
+            result = job.result("failed", "", _timeout(job))
         else:
             result = job.result("interrupted", "the run was interrupted")
     except OSError as error:
@@ -69,6 +67,13 @@ def _running(job: Job) -> Iterator[None]:
             timer.start()
             stack.callback(timer.cancel)
         yield
+
+
+def _timeout(job: Job) -> Finding:
+    summary = f"not done within {clock(job.options.timeout or 0)}"
+    if compiling := sorted(job.record.compiling):
+        summary += f", while compiling {some_of(compiling, most=8)}"
+    return finding("ci.timeout", summary, evidence=compiling)
 
 
 def _file_fault(error: OSError) -> Finding:
@@ -98,8 +103,7 @@ def _attempt(job: Job) -> CellResult:
                 trees = job.sources.trees(job.cell, len(job.retries))
                 job.record.source = trees[job.cell.project].top
                 environment.choose_rocm(job)
-                tops = (tree.top for tree in trees.values())
-                job.record.source_state = source_state(tops, job.options.out)
+                _record_revision(job, trees)
                 job.record.warnings += (w for tree in trees.values() for w in staleness(tree.top))
                 directories = directories_for(job.slug, job.record.source, job.change_id)
                 job.directories = held.enter_context(directories)
@@ -127,6 +131,13 @@ def _attempt(job: Job) -> CellResult:
     return job.result("passed")
 
 
+def _record_revision(job: Job, trees: Mapping[str, Tree]) -> None:
+    revisions = {project: revision(tree.top, job.options.out) for project, tree in trees.items()}
+    own = revisions[job.cell.project]
+    job.record.commit, job.record.dirty = own.commit, bool(own.files) if own.commit else None
+    job.record.source_state = state_of(revisions.values())
+
+
 def _surprise(job: Job, error: Exception) -> Finding:
     if isinstance(error, ProductError):
         return finding(
@@ -138,10 +149,8 @@ def _surprise(job: Job, error: Exception) -> Finding:
 
 
 def _build_all(job: Job, trees: Mapping[str, Tree], held: contextlib.ExitStack) -> None:
-    if job.changes is not None:
-        job.record.uncompiled = {
-            name for tree in trees.values() for name in changed_sources(job.changes, tree).values()
-        }
+    if job.change:
+        job.record.uncompiled = job.change.code_below(trees[job.cell.project].root)
     steps = OwnSteps(job, trees.values(), trees[job.cell.project])
     with steps.counted():
         steps.after("environment")
@@ -154,10 +163,12 @@ def _build_all(job: Job, trees: Mapping[str, Tree], held: contextlib.ExitStack) 
             job.record.variables = folder.variables
             artifacts.require_packaging(job, folder)
             steps.after("configure", folder)
-            if part.depth == "configure":
-                record_footprint(job, folder, goals.chosen(job, folder).compiles, [])
+            if part.depth == "configure":  # this only counts the sources
+                build(job, folder, goals.chosen(job, folder), held)
             else:
-                built[folder] = _build_part(job, folder, trees.values(), steps)
+                built[folder] = _build_part(job, folder, trees.values(), steps, held)
+            if part.is_main and job.only_sources is not None:
+                return
         if to_test := {f: wanted for f, wanted in built.items() if f.part.depth == "test"}:
             with job.stage("test"):
                 run_tests(job, to_test, trees.values())
@@ -166,16 +177,21 @@ def _build_all(job: Job, trees: Mapping[str, Tree], held: contextlib.ExitStack) 
 
 
 def _build_part(
-    job: Job, folder: BuildFolder, trees: Collection[Tree], steps: OwnSteps
+    job: Job,
+    folder: BuildFolder,
+    trees: Collection[Tree],
+    steps: OwnSteps,
+    held: contextlib.ExitStack,
 ) -> goals.Goals:
     name = folder.part.recipe.name
     with job.stage("build", name), step_in.naming_failed_targets(job, folder):
         wanted = goals.chosen(job, folder)
-        objects = build(job, folder, wanted)
-    record_footprint(job, folder, wanted.compiles, objects)
+        objects = build(job, folder, wanted, held)
     steps.after("build", folder)
+    if objects is None:
+        return wanted
     with job.stage("verify", name):
-        verify(job, folder, objects)
+        verify(job, folder, objects, is_whole=wanted.is_whole)
     steps.after("verify", folder)
     if folder.destdir:
         with job.stage("package"):

@@ -2,42 +2,72 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Collection, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
+from ci.cell import kernels
 from ci.cell.compile_db import Compile, ninja_log
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Ended, Job
-from ci.cell.kernels import compile_kernels
+from ci.cell.ninja import Ninja
+from ci.cell.smoke import holds_kernel
 from doctor.core.causes import finding
 from doctor.core.model import Fix
 from envs.support.errors import UsageError
 
 _ENOUGH_OBJECTS = 100
+_ENOUGH_KERNELS, _MOST_KERNELS_TRIED = 2, 12
 
 
-def verify(job: Job, folder: BuildFolder, compiles: Sequence[Compile]) -> None:
+def verify(job: Job, folder: BuildFolder, compiles: Sequence[Compile], *, is_whole: bool) -> None:
+    """Without `is_whole`, the user has chosen the targets, which may hold host code alone."""
     recipe = folder.part.recipe
-    if recipe.kernel_folder:
-        objects = compile_kernels(job, folder)
-    else:
-        objects = [folder.build / item.output for item in compiles]
+    compiles = _compile_kernels(job, folder) if recipe.kernel_folder and is_whole else compiles
+    objects = [folder.build / item.output for item in compiles]
     if folder.part.config.host_only:
-        job.note("host_only is set, so no object was checked for the target")
+        job.note("host-only is set, so no object was checked for the target")
     else:
-        _require_targets(job, [path for path in objects if path.exists()], _linked(folder))
-    if recipe.loads:
+        _require_targets(job, folder, [path for path in objects if path.exists()], is_whole)
+    if recipe.loads and is_whole:
         job.require([folder.build / recipe.loads, "--load"], folder.variables, folder.build)
 
 
-def _require_targets(job: Job, objects: Sequence[Path], linked: Iterable[Path]) -> None:
+def _compile_kernels(job: Job, folder: BuildFolder) -> list[Compile]:
+    """The recipe's kernels must compile. Others stand in only where a tree has too few of them."""
+    recipe, ninja = folder.part.recipe, Ninja(job, folder)
+    present = sorted(filter(kernels.is_hip, kernels.steps(job, folder, ())), key=Compile.size)
+    known = [item for item in present if Path(item.source).name in recipe.kernels]
+    others = (item for item in present if item not in known and holds_kernel(Path(item.source)))
+    failures = []
+    for kernel in chain(known, islice(others, _MOST_KERNELS_TRIED)):
+        try:
+            ninja.run("compile", [kernel])
+        except Ended as failure:
+            failures.append(failure)
+            if kernels.lacks_parameter(kernel, failure):
+                job.log.write(f"{kernel.source} needs parameters from MIOpen, so it is left out.")
+            elif kernel in known:
+                raise
+            else:
+                job.note(f"{Path(kernel.source).name} did not compile offline")
+        if len(ninja.passed) >= _ENOUGH_KERNELS and ninja.passed | ninja.failed >= set(known):
+            break
+    if not ninja.passed:
+        no_kernel = finding("unknown", f"no HIP kernel in {recipe.kernel_folder}")
+        raise failures[0] if failures else Ended("failed", no_kernel)
+    return list(ninja.passed)
+
+
+def _require_targets(
+    job: Job, folder: BuildFolder, objects: Sequence[Path], is_whole: bool
+) -> None:
     missing, with_code = set(map(str, job.cell.targets)), 0
     held: set[str] = set()
     # An even spread comes first, so that a large build is seldom read to its end.
     stride = len(objects) // _ENOUGH_OBJECTS + 1
     spread = (path for start in range(stride) for path in objects[start::stride])
-    for count, path in enumerate(chain(spread, linked)):
+    for count, path in enumerate(chain(spread, _linked(folder))):
         if not missing and count >= min(len(objects), _ENOUGH_OBJECTS):
             break
         job.check()
@@ -45,9 +75,15 @@ def _require_targets(job: Job, objects: Sequence[Path], linked: Iterable[Path]) 
         held |= targets
         with_code += bool(targets)
         missing = {wanted for wanted in missing if not _serves(targets, wanted)}
-    if missing:
+    has_hip_source = any(item.has_device_side for item in folder.compiles)
+    if not held and not (has_hip_source and is_whole):
+        job.note("what was built has no device code, so the cell says nothing of its target")
+    elif missing:
         raise _no_code(sorted(missing), sorted(held), len(objects))
-    job.log.write(f"Verified: device code for {', '.join(sorted(held))} in {with_code} object(s).")
+    else:
+        job.log.write(
+            f"Verified: device code for {', '.join(sorted(held))} in {with_code} object(s)."
+        )
 
 
 def _linked(folder: BuildFolder) -> Iterator[Path]:
@@ -78,7 +114,7 @@ def _no_code(missing: Sequence[str], held: Sequence[str], count: int) -> Ended:
         summary = f"none of the {count} built objects holds device code"
         advice = (
             "Under [project.NAME] in rocm-ci.toml, add a source with a kernel to smoke, "
-            "or set host_only = true if the project has none."
+            "or set host-only = true if the project has none."
         )
     found = finding("targets.no-code-object", summary, subject=missing[0], fix=Fix(advice))
     return Ended("failed", found)

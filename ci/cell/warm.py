@@ -10,6 +10,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,6 +21,9 @@ from doctor.checkout.private_git import make_repository
 from envs.support.paths import erase
 
 _LARGEST_COMPARED = 4 << 20
+_CMAKES_OWN = re.compile(
+    r"/(?:CMakeFiles/(?!.+\.dir/)|\.ninja_|(?:CMakeCache.txt|build.ninja|compile_commands.json)$)"
+)
 _GENERATED = "generated.json"
 _REGENERATED = "regenerated.json"
 
@@ -53,6 +57,12 @@ def _is_tracked(folder: BuildFolder, path: str) -> bool:
 def read_by_configure(folder: BuildFolder) -> set[str]:
     """The files that CMake, or a program that it ran, has read. Names are those of the copy."""
     return set(store.load(folder.path / CONFIGURED)["read"])
+
+
+def written_by_configure(folder: BuildFolder) -> list[str]:
+    """The paths of the files that the project's CMake code has written."""
+    written = (path for path, entry in store.load(folder.path / _GENERATED).items() if entry)
+    return [path for path in written if not _CMAKES_OWN.search(path)]
 
 
 @contextlib.contextmanager
@@ -123,7 +133,7 @@ def _carry_over_objects(folder: BuildFolder, previous: Path) -> None:
     """Ninja still compiles one again if its command has changed."""
     if not (previous / ".ninja_log").exists() or not (previous / ".ninja_deps").exists():
         return
-    outputs = {output for item in folder.compiles for output in (item.output, item.stamp)}
+    outputs = {output for item in folder.compiles for output in item.products}
     kept = {name for name in outputs if (previous / name).is_file()}
     for name in kept:
         (folder.build / name).parent.mkdir(parents=True, exist_ok=True)
@@ -138,10 +148,10 @@ def delete_stale_objects(folder: BuildFolder) -> None:
     """Call this after the configure step, whether or not CMake had to run."""
     changed = {f"{folder.source}/{name}" for name in folder.copy.differences}
     changed.update(store.load(folder.path / _REGENERATED) or ())
-    if changed and (folder.build / ".ninja_deps").exists():
+    if changed and (folder.build / ".ninja_log").exists():
         stale = folder.model.can_include(changed | folder.model.regenerated_by(changed))
         for item in folder.compiles if _hides_a_header(folder, changed) else stale:
-            for name in (item.output, item.stamp):
+            for name in item.products:
                 (folder.build / name).unlink(missing_ok=True)
     (folder.path / _REGENERATED).unlink(missing_ok=True)
     folder.copy.forget_differences()

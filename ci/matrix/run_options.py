@@ -19,7 +19,7 @@ from envs.runners.container_engines import ENGINES
 from envs.support.errors import UsageError, unknown
 
 BUILD, RUN, THIS_TIME = "the build", "the run", "this time"
-DEPTHS = ("configure", "smoke", "full", "test")
+DEPTHS = ("configure", "smoke", "syntax", "full", "test")
 DEFAULT_OUT = Path("rocm-ci-out")
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,6 +30,10 @@ class Settings(RunOptions):
     config: Config = field(default_factory=Config)
     changes: tuple[str, ...] | None = None
     """Files changed since the base, relative to the source, so they hold in the base's tree too."""
+    base_commit: str | None = None
+    """The merge base that `changes` are counted from."""
+    only_sources: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """By cell id. Such a cell configures, compiles these sources, and does nothing more."""
     change_id: str | None = None
     """Set for a change that is not trusted. It keeps that change's folders apart from others'."""
     base_config: Config | None = None
@@ -52,6 +56,14 @@ class Settings(RunOptions):
         ]
         is_first_or_whole = not self.shard or (self.shard.number == 1 and not self.needs_link(cell))
         return due if is_first_or_whole else []
+
+    def alters_cmake_options(self, cell: Cell) -> bool:
+        """Whether the change's rocm-ci.toml gives the cell other options than the base's does."""
+        old, new = (
+            (config.defines, config.project(cell.project).defines, config.variants)
+            for config in (self.base_config or self.config, self.config)
+        )
+        return old != new
 
     def is_chain(self, cell: Cell) -> bool:
         return any(variant.chain for variant in self.variants(cell))
@@ -117,6 +129,7 @@ class Settings(RunOptions):
             rocm_version=cell.rocm_version,
             reproduce=shlex.join(self.command_for(cell)),
             request=self.flags(),
+            base_commit=self.base_commit,
             warnings=(
                 *self.warnings,
                 *([_ON_THE_HOST] if is_host else []),

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from ci.cache import store
 from ci.matrix.cell import Cell
-from ci.matrix.config import Config
 from ci.matrix.settings import Settings
 from ci.matrix.values import Source
 from ci.resources.progress import say
@@ -61,7 +60,9 @@ class _Base:
         before, changes = self._recall(head)
         if before is None or not self._is_sealed(cell):
             return None
-        is_same_sample = head.depth != "smoke" or changes == self._changes
+        tried = tuple(store.load(self._memo(head) / "sources.json") or ())
+        is_same_change = head.depth != "smoke" or changes == self._changes
+        is_same_sample = tried == head.failed_sources and (bool(tried) or is_same_change)
         if not head.is_red:
             return before if head.depth != "smoke" or changes <= self._changes else None
         # The machine may have gone bad since, which must not be laid at the change's door.
@@ -87,7 +88,10 @@ class _Base:
             source = tree / self._source.relative_to(self._repository.top)
             config = self._settings.base_config or self._settings.config
             settings = replace(self._settings, source=Source(source), config=config, out=out)
-            settings = replace(settings, base=None, change_id=None, warnings=())
+            settings = replace(settings, base=None, base_commit=None, change_id=None, warnings=())
+            # If only compiles have failed, the base is tried on those alone.
+            only = {head.id: head.failed_sources for head in heads if head.failed_sources}
+            settings = replace(settings, only_sources=only)
             results = run_cells(cells, settings)
             for head, result in zip(heads, results, strict=True):
                 self._remember(head, result)
@@ -109,8 +113,7 @@ class _Base:
         top = self._repository.top
         built = Path(head.source or top)
         overlaps = built.is_relative_to(top) or top.is_relative_to(built)
-        old = self._settings.base_config
-        if old and _cmake_options(old, cell) != _cmake_options(self._settings.config, cell):
+        if self._settings.alters_cmake_options(cell):
             return True
         return not cell.recipe.bundled and (overlaps or self._settings.is_chain(cell))
 
@@ -137,6 +140,7 @@ class _Base:
             memo = self._memo(head)
             memo.mkdir(parents=True, exist_ok=True)
             write_results(memo, [result])
+            store.save(memo / "sources.json", head.failed_sources)
             store.save(memo / "changes.json", sorted(self._changes))
 
     def _recall(self, head: CellResult) -> tuple[CellResult | None, set[str]]:
@@ -146,7 +150,3 @@ class _Base:
             return (None, set()) if changes is None else (read_results(memo)[0], set(changes))
         except UsageError:
             return None, set()
-
-
-def _cmake_options(config: Config, cell: Cell) -> object:
-    return config.defines, config.project(cell.project).defines, config.variants

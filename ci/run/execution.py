@@ -83,8 +83,9 @@ def _with_changes(settings: Settings, cells: Sequence[Cell], held: ExitStack) ->
         raise UsageError("--base needs --source, the checkout whose changes are to be judged")
     changed = changed_files(source.folder, settings.base)
     names = tuple(os.path.relpath(path, source.folder) for path in changed)
-    _, warnings = find_base(repository_of(source.folder), settings.base)
-    return replace(settings, source=source, changes=names, warnings=settings.warnings + warnings)
+    commit, warnings = find_base(repository_of(source.folder), settings.base)
+    settings = replace(settings, source=source, changes=names, base_commit=commit)
+    return replace(settings, warnings=settings.warnings + warnings)
 
 
 def _check_sources(cells: Sequence[Cell], settings: Settings) -> None:

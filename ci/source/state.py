@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from ci.cache import store
 from ci.source.history import Repository, differences
@@ -11,21 +12,29 @@ from envs.support.errors import ProductError
 from envs.support.paths import cache_dir
 
 
+class Revision(NamedTuple):
+    commit: str | None
+    files: list[tuple[Path, tuple[int, int] | None]]
+    """Those that differ from the commit, or all if there is none, each with its times."""
+
+
 def source_state(tops: Iterable[Path], out: Path) -> str:
     """A digest of these checkouts. `out` and the cache do not count, even if they are inside."""
-    ours = (out, cache_dir().resolve())
-    return store.digest(
-        [_state(top, [f for f in ours if not top.is_relative_to(f)]) for top in tops]
-    )
+    return state_of(revision(top, out) for top in tops)
 
 
-def _state(top: Path, ignored: list[Path]) -> object:
+def state_of(revisions: Iterable[Revision]) -> str:
+    return store.digest(list(revisions))
+
+
+def revision(top: Path, out: Path) -> Revision:
+    ignored = [path for path in (out, cache_dir().resolve()) if not top.is_relative_to(path)]
     commit, files = None, _files(top, ignored)
     with contextlib.suppress(ProductError):  # no git: every file is looked at
         if (top / ".git").exists() and (commit := Repository(top).commit("HEAD")):
             edited = differences(Repository(top), commit)
             files = (file for path in edited for file in _files(path, ignored))
-    return commit, [(file, _times(file)) for file in files]
+    return Revision(commit, [(file, _times(file)) for file in files])
 
 
 def _files(path: Path, ignored: list[Path]) -> Iterator[Path]:

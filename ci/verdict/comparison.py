@@ -9,8 +9,10 @@ from ci.verdict.failures import Failure, failures_of
 from ci.verdict.lost_features import may_have_lost_features, with_lost_features
 from ci.verdict.outcome import cause_of, is_acceptable, label, was_cut_short
 from ci.verdict.step_results import on_steps
+from envs.support.listing import some_of
 
-_NAMED_FILES = 3
+# These compile only a sample of the sources, or generate no code.
+_PARTIAL_DEPTHS = ("smoke", "syntax")
 _MOST_FAILURES = 200
 # From this many errors on, clang gives up on a source, and the log reader soon after.
 _ERROR_LIMIT = 19
@@ -77,9 +79,13 @@ def _got_past(cell: CellResult, failed: CellResult) -> bool:
         return any(STEP_STAGE + s.name == stage and s.status != "skipped" for s in cell.steps)
     if reached is None or needed is None:
         return cell.status != "skipped"
-    if cell.depth == "smoke" and failed.depth != "smoke" and failed.stage == "build":
-        return False  # it compiled only a sample of the sources
+    if cell.depth in _PARTIAL_DEPTHS and failed.stage == "build" and _is_deeper(failed, cell):
+        return False
     return reached > needed or (reached == needed and cell.status != "skipped")
+
+
+def _is_deeper(one: CellResult, other: CellResult) -> bool:
+    return one.depth not in _PARTIAL_DEPTHS[: _PARTIAL_DEPTHS.index(other.depth) + 1]
 
 
 def _on_failures(head: CellResult, base: CellResult) -> Iterator[Judgement]:
@@ -138,9 +144,11 @@ def _untested(head: CellResult) -> str:
     if head.stage in STAGES[: STAGES.index("build")]:
         return " The change is untested: nothing was compiled."
     if files := head.uncompiled_changes:
-        names = ", ".join(PurePath(file).name for file in files[:_NAMED_FILES])
-        more = f" and {len(files) - _NAMED_FILES} more" if len(files) > _NAMED_FILES else ""
-        return f" The change is untested: the build did not compile {names}{more}."
+        names = some_of([PurePath(file).name for file in files])
+        return f" The change is untested: the build did not compile {names}."
+    if (counts := head.coverage) and (counts.unchecked or counts.gaps):
+        why = counts.gaps[0] if counts.gaps else f"Sources not compiled: {counts.unchecked}"
+        return f" The change is untested in part. {why}."
     if head.stage == "build" and files is None:
         return " The change may be untested: the build stopped early."
     return ""

@@ -35,8 +35,13 @@ def test_miopen_smoke_lists_what_is_off_and_compiles_a_kernel(workshop):
     flags = cell_flags(source, "miopen/gfx1100")
 
     cell = workshop.one(*flags)
-    assert set(objects(cell)) == {"tmp_dir.cpp.o", "handlehip.cpp.o", "tensor.cpp.o", "main.cpp.o"}
-    assert held_targets(Path(cell["build_dir"], "kernel-MIOpenVecAdd.o")) == {"gfx1100"}
+    assert {name for name in objects(cell) if not name.startswith("MIOpen")} == {
+        "tmp_dir.cpp.o",
+        "handlehip.cpp.o",
+        "tensor.cpp.o",
+        "main.cpp.o",
+    }
+    assert held_targets(objects(cell)["MIOpenVecAdd.cpp.o"]) == {"gfx1100"}
     assert "rocMLIR" in cell["disabled"]
     assert cmake_cache(cell)["MIOPEN_USE_MLIR"] == "OFF"
     assert "MIOPEN_STANDALONE_BUILD" not in cmake_cache(cell)

@@ -128,7 +128,8 @@ def test_another_checkout_builds_from_the_cache_and_smoke_follows_its_change(war
     write(copy, {"host/edited.cpp": big * 2, "host/inner.hpp": "\n", "unused.hpp": "\n"})
 
     cell = warm.one("--source", copy, "--gpu-targets", "gfx90a", "--base", base)
-    assert {"kernel.cpp", "edited.cpp", "user.cpp"} <= objects(cell)
+    assert {"kernel.cpp", "edited.cpp"} <= objects(cell)
+    assert (cell["coverage"]["affected"], cell["coverage"]["unchecked"]) == (2, 0)
     assert "untouched.cpp" not in objects(cell)
     assert cell["uncompiled_changes"] == ["unused.hpp"]
     assert cell["cache_hit_rate"] == pytest.approx(2 / len(objects(cell)))

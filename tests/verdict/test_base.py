@@ -48,7 +48,7 @@ def test_a_project_that_was_broken_before(broken, run):
     before = broken.state()
     moved = run(broken, "--base=main", "--fail-on=new")
     assert (moved.code, moved.cell["verdict"]) == (0, "pre-existing")
-    assert "untested" not in moved.cell["verdict_reason"]
+    assert moved.cell["verdict_reason"].endswith("stopped before it linked libtiny.so.")
     assert BUILT_THE_BASE in moved.err
     assert broken.state() == before
 

@@ -73,7 +73,7 @@ class _Provider:
     def _refuse_if_changed(self, path: Path) -> None:
         """To use the base's file in its place would pass a change that was never tried."""
         spellings = (Path(os.path.normpath(path)), path.resolve())
-        for changed, name in (self._job.changes or {}).items() if self._job.change_id else ():
+        for changed, name in self._job.changed_files.items() if self._job.change_id else ():
             if any(p.is_relative_to(changed) or Path(changed).is_relative_to(p) for p in spellings):
                 summary = f"the change edits {name}, which decides what the deps variant builds"
                 raise Ended("blocked", finding("request.untrusted", summary, subject=name))

@@ -105,17 +105,12 @@ class Affected:
 
     @cached_property
     def _regenerated(self) -> set[str]:
-        """What the build generates differently, also through a generator that it compiles."""
+        """What the build generates differently."""
         model = self.folder.model
-        objects = (model.graph.path(item.output) for item in self._near)
+        objects = (model.graph.path(item.output) for item in self.differences.compiles)
         outputs = {path for edge in self.differences.steps for path in edge.outputs}
         generated = model.regenerated_by({*self._inputs, *objects, *outputs})
         return generated | (outputs & model.graph.generated())
-
-    @cached_property
-    def _near(self) -> dict[Compile, int]:
-        near = dict.fromkeys(self.differences.compiles, 1)
-        return near | self.folder.model.can_include(self._inputs)
 
     def _candidates(self) -> dict[Compile, int]:
         model = self.folder.model
@@ -125,7 +120,8 @@ class Affected:
         reached = model.includes.distances(self._inputs, computed=False)
         return {
             **{item: distance + _GENERATED_DISTANCE for item, distance in far.items()},
-            **self._near,
+            **dict.fromkeys(self.differences.compiles, 1),
+            **model.can_include(self._inputs),
             **{kernel: reached[kernel.file] for kernel in self._kernels if kernel.file in reached},
         }
 

@@ -52,8 +52,9 @@ class BuildModel:
         return {item: distances[item.file] for item in self.compiles if item.file in distances}
 
     def regenerated_by(self, paths: Collection[str]) -> set[str]:
-        """The files that the build generates from these."""
-        edges = self.graph.downstream(paths)
+        """The files that the build generates from these, or with a program that includes them."""
+        objects = (self.graph.path(item.output) for item in self.can_include(paths))
+        edges = self.graph.downstream((*paths, *objects))
         return {output for edge in edges if edge.generates for output in edge.outputs}
 
     def written_files(self) -> Iterator[str]:

@@ -37,7 +37,9 @@ def may_be_reached(affected: Affected) -> bool:
     if any(_is_in_unread_directory(affected, path) for path in changed):
         return True
     includes, built = folder.model.new_includes(), {item.file for item in folder.compiles}
-    others = {f"{folder.source}/{name}" for name in filter(is_source, folder.copy.files())} - built
+    sources = (f"{folder.source}/{name}" for name in filter(is_source, folder.copy.files()))
+    kernels = f"{folder.step.source}/{folder.part.recipe.kernel_folder}/"
+    others = {path for path in sources if not path.startswith(kernels)} - built
     for path in others:
         includes.add(path)
     return not others.isdisjoint(includes.distances(changed, computed=False))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,7 +33,7 @@ class BaseFiles:
                 return real if real.exists() else None
             mode, content = self._entry(real)
             if mode != _LINK_MODE:
-                return self._save(path, content) if mode else None
+                return self._save(path, content, mode) if mode else None
             real = Path(os.path.normpath(real.parent / content))
         return None
 
@@ -68,10 +69,11 @@ class BaseFiles:
         workspace.create(top)
         return workspace.path / "files" / self.commit / path.relative_to(top)
 
-    def _save(self, path: Path, content: str) -> Path:
+    def _save(self, path: Path, content: str, mode: str) -> Path:
         copy = self._copy_path(path)
         copy.parent.mkdir(parents=True, exist_ok=True)
-        partial = copy.with_name(f".{copy.name}.{os.getpid()}")
+        partial = copy.with_name(f".{copy.name}.{threading.get_native_id()}")
         partial.write_bytes(content.encode(errors="surrogateescape"))
+        partial.chmod(int(mode, 8) & 0o777)
         partial.replace(copy)
         return copy

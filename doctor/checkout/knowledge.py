@@ -95,4 +95,4 @@ def _projects() -> dict[str, ProjectFacts]:
 
 
 def project_facts(project: str) -> ProjectFacts:
-    return _projects().get(project) or ProjectFacts("this project", "", "", "")
+    return _projects().get(project) or ProjectFacts("", "", "", "")

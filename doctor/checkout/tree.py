@@ -52,15 +52,18 @@ class Checkout:
     @cached_property
     def top_level(self) -> list[Command]:
         """The top CMakeLists.txt and the files it includes, without what is switched off."""
+        return [c for c in self._whole_top_level if self.is_reached(c) is not False]
+
+    @cached_property
+    def _whole_top_level(self) -> list[Command]:
         modules = {Path(path).stem: path for path in self.files.scripts if path.endswith(".cmake")}
 
         def follow(path: str, around: tuple[Condition, ...]) -> Iterator[Command]:
             for command in self.commands_in(path):
-                command = replace(command, conditions=around + command.conditions)
-                if self.is_reached(command) is not False:
-                    yield command
-                    included = command.arguments[:1] if command.name == "include" else ()
-                    if included and (module := modules.pop(Path(included[0]).stem, None)):
+                yield (command := replace(command, conditions=around + command.conditions))
+                is_include = command.name == "include" and self.is_reached(command) is not False
+                for name in command.arguments[:1] if is_include else ():
+                    if module := modules.pop(Path(name).stem, None):
                         yield from follow(module, command.conditions)
 
         return list(follow(str(self.root / LISTS), ()))
@@ -94,6 +97,12 @@ class Checkout:
             given = [c.arguments[1] for c in self.stated("set", named[1]) if c.arguments[1:]]
             return self.defines.get(named[1]) or next(iter(given), "")
         return value
+
+    @cached_property
+    def title(self) -> str:
+        """What to call the project in a sentence."""
+        named = (name for command in self.stated("project") for name in command.arguments[:1])
+        return self.facts.title or next((name for name in named if "$" not in name), "The project")
 
     @cached_property
     def version(self) -> str | None:
@@ -163,11 +172,13 @@ class Checkout:
 
     def paths_used(self) -> Iterator[tuple[Path, Command]]:
         """The directories that the top level adds and the files that it includes by path."""
-        for command in self.commands_in(str(self.root / LISTS)):
+        for command in self._whole_top_level:
             if command.name in ("add_subdirectory", "include") and command.arguments:
                 path = re.sub(r"^\$\{\w+_(SOURCE|LIST)_DIR\}/", "", command.arguments[0])
+                is_beside = "LIST_DIR}" in command.arguments[0]
+                start = Path(command.file).parent if is_beside else self.root
                 if "$" not in path and (command.name != "include" or "/" in path):
-                    yield Path(os.path.normpath(self.root / path)), command
+                    yield Path(os.path.normpath(start / path)), command
 
     @cached_property
     def library_use(self) -> cpp_search.LibraryUse:

@@ -163,7 +163,7 @@ def check_unstated(context: Context) -> Outcome:
     findings = []
     for lookup, reason in zip(_try(context, list(needs)), needs.values(), strict=False):
         if not lookup.found:
-            findings.append(describe(context, f"Because of {reason}, {tree.facts.title}", lookup))
+            findings.append(describe(context, f"Because of {reason}, {tree.title}", lookup))
     return Outcome("" if findings else "the sources include nothing else that is missing", findings)
 
 

@@ -29,7 +29,7 @@ def check_layout(context: Context) -> Outcome:
         "cmake_minimum": tree.cmake_minimum,
         "cxx_standard": tree.cxx_standard,
     }
-    reason = f"{tree.facts.title} {tree.version or ''}".strip() + f" in {tree.root}"
+    reason = f"{tree.title} {tree.version or ''}".strip() + f" in {tree.root}"
     if tree.monorepo and not context.request.project:
         reason += "; --project names another"
     findings = list(_left_out_of_monorepo(context, tree))

@@ -61,8 +61,11 @@ def unread_options(tree: Checkout, names: Iterable[str], cached: Iterable[str]) 
     real = (tree.words | set(cached)).difference(unread)
     findings = []
     for name in unread:
-        guess = _nearest(name, tree.options, 0.88) or _nearest(name, real, 0.75)
-        advice = f"Did you mean {guess}?" if guess else "Leave it out, or check its spelling."
+        advice = "Leave it out, or check its spelling."
+        if guess := _nearest(name, tree.options, 0.88) or _nearest(name, real, 0.85):
+            advice = f"Did you mean {guess}?"
+        elif guess := _nearest(name, real, 0.7):
+            advice += f" The nearest name that this source has is {guess}."
         summary = f"This source has no option {name}, so it changes nothing."
         fix = Fix(tree.facts.passing_options.get(name, advice))
         findings.append(

@@ -164,7 +164,8 @@ def test_a_lookup_that_is_not_required_counts_only_if_the_build_fails_without_it
                 endif()
                 find_package(linked)
                 find_library(LIBRARY unchecked)
-                target_link_libraries(app linked::linked ${LIBRARY})
+                find_library(SECOND also_unchecked)
+                target_link_libraries(app linked::linked ${LIBRARY} ${SECOND})
                 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR})
                 find_package(Own REQUIRED)
                 find_package(hip REQUIRED)
@@ -183,7 +184,7 @@ def test_a_lookup_that_is_not_required_counts_only_if_the_build_fails_without_it
     )
     package(source / "far", "far")
     found = by_subject(check(ONLY, "--source", source))
-    assert set(found) == {"insisted", "linked", "unchecked", "for_old_hip"}
+    assert set(found) == {"insisted", "linked", "unchecked", "also_unchecked", "for_old_hip"}
     assert [found["linked"]["evidence"][0][key] for key in ("file", "line")] == [
         "CMakeLists.txt",
         18,

@@ -127,6 +127,7 @@ def test_a_tree_that_redefines_the_same_commands_configures(check, write):
         endmacro()
         find_package(BZip2 REQUIRED)
         project(again CXX)
+        find_program(WITH_A_KEYWORD_BOTH_ARE_NAMES lbzcat bzcat REQUIRED)
         find_program(SHELL_PATH sh PATHS "C:\\Program Files\\a" NO_CACHE REQUIRED)
         if(NOT SHELL_PATH OR DEFINED CACHE{SHELL_PATH} OR NOT TARGET BZip2::BZip2)
           message(FATAL_ERROR "a result did not reach the caller")

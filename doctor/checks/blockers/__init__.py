@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from doctor.checkout import checkout
-from doctor.checkout.knowledge import package_of
+from doctor.checkout.knowledge import package_named, package_of
 from doctor.checks.blockers import cmake_errors, fetches, lookups, undeclared
 from doctor.checks.dependency import check_without_tree
 from doctor.cmake.command import first_command, with_fixes
@@ -42,12 +42,21 @@ def blocker_findings(context: Context) -> list[Finding]:
     removed = [_offering(advised(blocker), changes) for blocker, changes in solved.removed]
     findings = [*removed, *map(advised, solved.remaining)]
     findings = [found for found in findings if not lookups.is_reported_already(context, found)]
+    findings = [_weighed_against_downloads(context, found) for found in findings]
     return [*findings, *cmake_errors.unjudged(context, solved)]
 
 
 @once
 def tree_findings(context: Context) -> Sequence[Finding]:
     return [*blocker_findings(context), *cmake_errors.unexplained(context, solution(context))]
+
+
+def _weighed_against_downloads(context: Context, found: Finding) -> Finding:
+    """A package that the tree would download is missing only from a build without the internet."""
+    fetched = {package_named(each.name).title for each in first_trial(context).transcript.downloads}
+    if found.id != "dependency.missing" or found.subject not in fetched:
+        return found
+    return replace(found, severity="warning", summary=f"Without its download: {found.summary}")
 
 
 def _offering(found: Finding, changes: dict[str, str]) -> Finding:

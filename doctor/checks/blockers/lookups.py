@@ -36,7 +36,9 @@ def blockers(context: Context, trial: Trial) -> tuple[list[Blocker], list[Messag
     switches = Switches(tree, trial.cache)
     lookups, errors = _with_unrecorded(trial.transcript, switches)
     present = {package_of(lookup) for lookup in lookups if lookup.found}
-    failed = [lookup for lookup in lookups if not lookup.found]
+    # FetchContent supplies these, and a trial leaves them unfetched.
+    fetched = {package_named(download.name) for download in trial.transcript.downloads}
+    failed = [each for each in lookups if not each.found and package_of(each) not in fetched]
     needs: dict[Package, list[tuple[Lookup, Stack]]] = {}
     for lookup in failed:
         package = package_of(lookup)
@@ -44,15 +46,17 @@ def blockers(context: Context, trial: Trial) -> tuple[list[Blocker], list[Messag
         if lookup.required or lookup.aborts or (is_known_need and package not in present):
             needs.setdefault(package, []).append((lookup, lookup.stack))
     # An option may remove a lookup and leave something that links to the package.
-    failed += [lookup for lookup in first_trial(context).transcript.lookups if not lookup.found]
+    earlier = first_trial(context).transcript.lookups
+    failed += [each for each in earlier if not each.found and package_of(each) not in fetched]
     unexplained = []
     for error in errors:
-        cause = next((each for each in failed if _follows_from(error, each, switches)), None)
-        if cause is None:
+        causes = [each for each in failed if _follows_from(error, each, switches)]
+        if not causes:
             unexplained.append(error)
-        elif package_of(cause) not in needs or cause not in lookups:
-            stack = (*error.stack, *cause.stack) if cause in lookups else error.stack
-            needs.setdefault(package_of(cause), []).append((cause, stack))
+        for cause in causes if _lists_variables(error) else causes[:1]:
+            if package_of(cause) not in needs or cause not in lookups:
+                stack = (*error.stack, *cause.stack) if cause in lookups else error.stack
+                needs.setdefault(package_of(cause), []).append((cause, stack))
     found = [_blocker(context, uses, present) for uses in needs.values()]
     return found, unexplained
 
@@ -74,6 +78,11 @@ def _with_unrecorded(
     return lookups, errors
 
 
+def _lists_variables(error: Message) -> bool:
+    """CMake names all the failed results that targets use in one error."""
+    return "they are set to NOTFOUND" in error.text
+
+
 def _follows_from(error: Message, lookup: Lookup, switches: Switches) -> bool:
     package = package_of(lookup)
     names = {name.lower() for name in (lookup.name, package.title, package.targets) if name}
@@ -82,8 +91,8 @@ def _follows_from(error: Message, lookup: Lookup, switches: Switches) -> bool:
         tested = {name.lower() for name in switches.names_in(words)}
         targets = {part.lower() for word in words if "::" in word for part in word.split("::")}
         return lookup.variable.lower() in tested or not names.isdisjoint(targets)
-    if "NOTFOUND" in error.text:
-        return re.search(rf"\b{re.escape(lookup.arguments[0])}\b", error.text) is not None
+    if _lists_variables(error):
+        return lookup.variable in error.text.split()
     if absent := re.search(
         r'Unknown CMake command "(\w+)|find (?:requested|load) file: (\w+)', error.text
     ):
@@ -99,7 +108,7 @@ def _blocker(
 ) -> Blocker:
     tree, lookup = required_checkout(context), uses[0][0]
     package = package_of(lookup)
-    found = describe(context, tree.facts.title, lookup)
+    found = describe(context, tree.title, lookup)
     if found.id == "dependency.missing" and not lookup.complaint:
         found = _refined(context, lookup, found, is_present=package in present)
     found = replace(found, evidence=(tree.evidence_at(str(lookup), lookup.stack), *found.evidence))

@@ -78,7 +78,8 @@ macro(_doctor_before_lookup)
   foreach(_doctor_argument IN LISTS ARGN)
     list(APPEND _doctor_arguments "${_doctor_argument}")
   endforeach()
-  list(REMOVE_ITEM ARGN REQUIRED)
+  # With no keyword left, CMake would take every name but the first for a directory.
+  list(TRANSFORM ARGN REPLACE "^REQUIRED$" PATHS)
   # The result goes to the cache, unless the caller has it as a normal variable or says NO_CACHE.
   string(COMPARE NOTEQUAL "${${_doctor_result}}" "$CACHE{${_doctor_result}}" _doctor_is_normal)
 endmacro()

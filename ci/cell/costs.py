@@ -87,9 +87,11 @@ class CostRecorder:
     def name(self, source: str) -> str:
         return self._folder.name_of(source)
 
-    @property
-    def has_history(self) -> bool:
-        return any(name in self._earlier for name in self._names)
+    def longest_first(self, compiles: Sequence[Compile]) -> list[Compile]:
+        """Empty if no cost is recorded, or if there is nothing to sort."""
+        if len(compiles) < 2 or self._earlier.keys().isdisjoint(self._names):
+            return []
+        return sorted(compiles, key=lambda item: -self.expected_seconds(self.name(item.source)))
 
     def had_kernel(self, name: str | None) -> bool:
         return name in self._earlier and self._earlier[name].has_kernel

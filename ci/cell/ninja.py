@@ -53,8 +53,12 @@ class Ninja:
         most_failures: int = MOST_FAILED_STEPS,
     ) -> list[Compile]:
         """Returns the `compiles` that are done, which is all unless the `seconds` ran out."""
-        arguments = ninja_file.arguments(self.folder, action, compiles, targets)
         costs = CostRecorder(self._job, self.folder, compiles, syntax_only=action != "compile")
+        # With a time limit, the caller has put the most telling sources first.
+        order = [] if seconds else costs.longest_first(compiles)
+        arguments = ninja_file.arguments(
+            self.folder, action, order or compiles, targets, bool(order)
+        )
         code, failure = self._run_to_the_end([f"-k{most_failures}", *arguments], costs, seconds)
         steps = {output_of(item, action): item for item in compiles}
         made = self._up_to_date(steps, arguments) - self._failed_outputs if code else steps

@@ -34,6 +34,7 @@ rule scan
   description = Scanning $out
 """
 _ORDER_EDGE = re.compile(r"^build cmake_object_order_depends_target_.*", re.MULTILINE)
+_EDGE = re.compile(r"^build ((?:[^ :$]|\$.)+).*\n(?:  .*\n)*", re.MULTILINE)
 _HEADER_LINE = re.compile(r"^\.+ (.+)", re.MULTILINE)
 _MAKE_WORD = re.compile(r"(?:\\[ #]|\S)+")
 
@@ -43,10 +44,20 @@ def output_of(item: Compile, action: Action) -> str:
 
 
 def arguments(
-    folder: BuildFolder, action: Action, compiles: Sequence[Compile], targets: Sequence[str] = ()
+    folder: BuildFolder,
+    action: Action,
+    compiles: Sequence[Compile],
+    targets: Sequence[str] = (),
+    is_ordered: bool = False,
 ) -> list[str]:
-    """Ninja's arguments for these steps and targets. It starts checks in the order given."""
-    lines = [f"include {'build.ninja' if targets else _lighter_build_file(folder, compiles)}"]
+    """Ninja's arguments for these steps and targets.
+
+    It starts checks in the order given, and with `is_ordered` also the compiles that CMake wrote.
+    """
+    included = "build.ninja" if targets else _lighter_build_file(folder, compiles)
+    if is_ordered and action == "compile":
+        included = _reordered(folder, included, compiles)
+    lines = [f"include {included}"]
     is_known = folder.model.graph.has_target
     added = (item for item in compiles if not is_known(output_of(item, action)))
     lines += [_RULES, *(_edge(folder, action, item) for item in added)]
@@ -124,6 +135,17 @@ def _lighter_build_file(folder: BuildFolder, compiles: Sequence[Compile]) -> str
     lighter = _ORDER_EDGE.sub(lighten, rules)
     (folder.build / "lighter.ninja").write_text(lighter, errors="surrogateescape")
     return "lighter.ninja"
+
+
+def _reordered(folder: BuildFolder, name: str, compiles: Sequence[Compile]) -> str:
+    """Ninja starts the steps that are ready in the order in which it has read them."""
+    rank = {_escaped([item.output]): number for number, item in enumerate(compiles)}
+    rules = (folder.build / name).read_text(errors="surrogateescape")
+    edges = [edge for edge in _EDGE.finditer(rules) if edge[1] in rank]
+    in_order = iter(sorted(edges, key=lambda edge: rank[edge[1]]))
+    rules = _EDGE.sub(lambda edge: (next(in_order) if edge[1] in rank else edge)[0], rules)
+    (folder.build / "ordered.ninja").write_text(rules, errors="surrogateescape")
+    return "ordered.ninja"
 
 
 def _is_included(folder: BuildFolder, name: str, sources: Collection[str]) -> bool:

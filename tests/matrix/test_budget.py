@@ -1,10 +1,13 @@
+import re
 import threading
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ci.resources.budget import Budget
+from tests.support.cells import log_of, write
 from tests.support.engines import wait_until
 
 GB = 1 << 30
@@ -56,6 +59,20 @@ def test_the_longest_goes_first():
         steps.ask(name, 1, seconds)
     steps.end("first")
     assert steps.running == {"long"}
+
+
+def test_the_source_that_took_longest_moves_ahead(plain):
+    functions = "".join(f"int f{n}(int x) {{ return x * {n} / (x + 1); }}\n" for n in range(600))
+    write(plain.source, {"lib/zlong.c": f"/* the slowest, and the last by name */\n{functions}"})
+
+    def order():
+        cell = plain.cell("--depth=full", "-j1", "--compiler-cache=none", status="passed")
+        for built in Path(cell["build_dir"]).rglob("*.o"):
+            built.unlink()
+        return re.findall(r"Building C object .*/(\w+)\.c\.o", log_of(cell))
+
+    assert order()[-1] == "zlong"
+    assert order()[-1] != "zlong"
 
 
 def test_small_steps_overtake_a_hungry_one_but_never_starve_it():

@@ -12,6 +12,7 @@ from ci.cell.build_graph import Edge
 from ci.cell.compile_db import Compile
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Job
+from ci.source.change import is_cmake_code
 
 # A generated file counts as this many #include lines away from the file that it is made from.
 _GENERATED_DISTANCE = 2
@@ -35,10 +36,10 @@ class Affected:
             if path.startswith(f"{top}/")
         }
         """Each changed file, with its name in the change."""
-        self.read_by_cmake = {
-            *(f"{folder.source}/{name}" for name in warm.read_by_configure(folder)),
-            *(p for e in folder.model.graph.edges if e.rule == "RERUN_CMAKE" for p in e.inputs),
-        }
+        reruns = (edge for edge in folder.model.graph.edges if edge.rule == "RERUN_CMAKE")
+        self._cmake_inputs = {path for edge in reruns for path in edge.inputs}
+        opened = (f"{folder.source}/{name}" for name in warm.read_by_configure(folder))
+        self.read_by_cmake = self._cmake_inputs.union(opened)
         self._kernels = kernels.steps(job, folder, self.changed)
         self.compiles = (*folder.compiles, *self._kernels)
         self.differences = self._compare_with_base()
@@ -71,6 +72,13 @@ class Affected:
         sources, includes = {item.file for item in compiles}, self.folder.model.includes
         paths = self.changed if sources else ()
         return {p for p in paths if not sources.isdisjoint(includes.distances([p], computed=False))}
+
+    def changed_that_cmake_uses(self) -> set[str]:
+        """CMake code that has run or that a generator runs, and inputs of `configure_file`."""
+        readers = self.folder.model.graph.readers
+        scripts = filter(is_cmake_code, self.changed)
+        used = (path for path in scripts if path in self.read_by_cmake or path in readers)
+        return self._cmake_inputs.intersection(self.changed).union(used)
 
     def _is_own_file(self, path: str) -> bool:
         """Otherwise only its name counts: a source may now find another file of that name, or it

@@ -15,7 +15,6 @@ from ci.cell.costs import CostRecorder
 from ci.cell.job import Ended, Job
 from ci.cell.ninja import MOST_FAILED_STEPS, Ninja
 from ci.cell.ninja_file import Action, scanned_files
-from ci.source.change import is_source
 
 # Changed sources get code generation too, which finds bad inline assembly or too much local memory.
 _MOST_COMPILED_WHOLE = 32
@@ -66,7 +65,7 @@ class FolderCheck:
         paths = {
             *(path for item in checked for path in (item.file, *(self._scans.get(item) or ()))),
             *affected.changed_that_may_reach([*unscanned, *self._of_other_shards]),
-            *(path for path in affected.read_by_cmake if not is_source(path)),
+            *affected.changed_that_cmake_uses(),
         }
         return {name for path, name in affected.changed.items() if path in paths}
 

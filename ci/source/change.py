@@ -37,7 +37,7 @@ class Change:
             name
             for path, name in self.files.items()
             if path.startswith(f"{directory}/") and os.path.isfile(path)
-            if is_source(path) or is_cmake_code(path) or path.endswith(_HEADERS)
+            if is_source(path) or is_cmake_code(path) or path.removesuffix(".in").endswith(_HEADERS)
         }
 
 

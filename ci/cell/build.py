@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from ci.cell import coverage, shard
+from ci.cell import coverage, shard_build
 from ci.cell.change_check import ChangeCheck
 from ci.cell.compile_db import Compile
 from ci.cell.costs import record_footprint
 from ci.cell.folder import BuildFolder
 from ci.cell.goals import Goals
-from ci.cell.install import install
+from ci.cell.install_tree import install
 from ci.cell.job import Ended, Job
 from ci.cell.ninja import Ninja
 from ci.cell.selection import Selection, select
@@ -19,7 +19,7 @@ from ci.cell.selection import Selection, select
 
 def build(job: Job, folder: BuildFolder, goals: Goals, held: ExitStack) -> Sequence[Compile] | None:
     """Returns the sources whose objects can be verified, or None if this run verifies nothing."""
-    shard.record_split(job, folder)
+    shard_build.record_split(job, folder)
     selection, ninja = select(job, folder, goals), Ninja(job, folder)
     check = ChangeCheck(job, ninja, goals, held)
     try:

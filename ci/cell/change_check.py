@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import ExitStack
 
-from ci.cell import optional_parts, other_steps, shard
+from ci.cell import optional_parts, other_steps, shard_build
 from ci.cell.allowance import Allowance
 from ci.cell.folder_check import FolderCheck
 from ci.cell.goals import Goals
@@ -39,7 +39,7 @@ class ChangeCheck:
         self.gaps += self._add_optional_parts(main)
         while self._check_next(size := 2 * size):
             pass
-        if shard.is_first(job):
+        if shard_build.is_first(job):
             self.gaps += self._run_other_steps(has_linked, failure)
         if allowance.failures:
             raise Ended.together(allowance.failures)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ci.cell import shard
+from ci.cell import shard_build
 from ci.cell.folder_check import FolderCheck
 from ci.cell.job import Job
 from ci.cell.ninja import Ninja
@@ -15,7 +15,7 @@ from envs.support.listing import some_of
 def record(job: Job, ninja: Ninja, checks: Sequence[FolderCheck], gaps: Sequence[str]) -> None:
     """Tests and kernels that the cell's options leave out count only if they are affected."""
     folder = ninja.folder
-    sources = {item for item in folder.compiles if shard.is_own(job, folder, item.source)}
+    sources = {item for item in folder.compiles if shard_build.is_own(job, folder, item.source)}
     sources = sources.union(*(check.steps for check in checks))
     passed = ninja.passed.union(*(check.ninja.passed for check in checks))
     job.record.coverage = Coverage(

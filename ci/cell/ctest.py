@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from ci.cell import selected_tests
 from ci.cell.folder import BuildFolder
 from ci.cell.goals import Goals
-from ci.cell.gpu import gpu_runner, why_no_gpu
+from ci.cell.gpu_access import gpu_runner, why_no_gpu
 from ci.cell.job import Ended, Job
 from ci.results import TestResult, TestStatus
 from ci.source.trees import Tree

@@ -15,7 +15,7 @@ from ci.cell.job import Cancelled, Job
 from ci.resources.recorded_costs import Cost
 from ci.sharing.compile_command import CompileCommand, source_of
 from ci.sharing.compiler import Outcome, SharingCompiler
-from ci.sharing.scans import Scans
+from ci.sharing.scan_cache import Scans
 from envs.runners.base import Variables
 
 _PREPROCESSOR_BYTES = 300 << 20

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from ci.cell import kernels, shard
+from ci.cell import kernels, shard_build
 from ci.cell.affected import Affected
 from ci.cell.allowance import Allowance
 from ci.cell.compile_db import Compile
@@ -37,7 +37,7 @@ class FolderCheck:
         self.affected = affected = Affected(job, folder, may_configure=allowance.is_left)
         self._required = set(required)
         candidates = {item for item in affected.distances if item.output not in done_elsewhere}
-        self.steps = {item for item in candidates if shard.is_own(job, folder, item.source)}
+        self.steps = {item for item in candidates if shard_build.is_own(job, folder, item.source)}
         """The affected sources. One is removed if its scan shows no changed file."""
         self.broken_on_base: set[Compile] = set()
         self._of_other_shards = candidates - self.steps

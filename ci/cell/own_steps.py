@@ -12,7 +12,7 @@ from pathlib import Path
 
 from ci.cell import outputs
 from ci.cell.folder import BuildFolder, original_of
-from ci.cell.gpu import gpu_runner, why_no_gpu
+from ci.cell.gpu_access import gpu_runner, why_no_gpu
 from ci.cell.job import Ended, Job
 from ci.cell.source_copy import SourceCopy
 from ci.matrix.step_tables import Step

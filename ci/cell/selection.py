@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ci.cell import shard, smoke
+from ci.cell import shard_build, smoke
 from ci.cell.compile_db import Compile
 from ci.cell.folder import BuildFolder
 from ci.cell.goals import Goals
@@ -35,8 +35,8 @@ class Selection:
 def select(job: Job, folder: BuildFolder, goals: Goals) -> Selection:
     if job.only_sources is not None and folder.part.is_main:
         return _only(job, folder, goals, job.only_sources)
-    if shard.fills_cache(job, folder):
-        return Selection(shard.for_the_cache(job, folder, goals.compiles))
+    if shard_build.fills_cache(job, folder):
+        return Selection(shard_build.for_the_cache(job, folder, goals.compiles))
     checks_change = job.change is not None and folder.part.is_main
     return replace(_for_depth(job, folder, goals), checks_change=checks_change)
 
@@ -45,8 +45,10 @@ def _for_depth(job: Job, folder: BuildFolder, goals: Goals) -> Selection:
     depth = folder.part.depth
     if depth == "syntax":
         ordered = dict.fromkeys((*_one_from_each_target(folder, goals.compiles), *goals.compiles))
-        return Selection(front_end=[c for c in ordered if shard.is_own(job, folder, c.source)])
-    if depth == "configure" or not shard.is_first(job):
+        return Selection(
+            front_end=[c for c in ordered if shard_build.is_own(job, folder, c.source)]
+        )
+    if depth == "configure" or not shard_build.is_first(job):
         return Selection()
     is_small = len(folder.compiles) <= SMALL_PROJECT
     if depth == "smoke" and not is_small and (sample := smoke.choose(job, folder, goals.compiles)):

@@ -22,7 +22,7 @@ from ci.cache import store
 from ci.sharing.compile_command import CompileCommand
 from ci.sharing.objects import SharedObjects
 from ci.sharing.preprocessed import Preprocessed
-from ci.sharing.scans import Scan, Scans
+from ci.sharing.scan_cache import Scan, Scans
 
 _PREPROCESSOR_FLAGS = ("-D", "-U", "-I")
 # A host side that has kernels or device variables refers to the device code by this name.

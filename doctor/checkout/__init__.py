@@ -5,7 +5,7 @@ from __future__ import annotations
 from doctor.checkout.cmake_cache import remembered_options
 from doctor.checkout.knowledge import PROJECT_NAMES
 from doctor.checkout.location import Location, locate
-from doctor.checkout.tree import Checkout, read_checkout
+from doctor.checkout.stated_facts import Checkout, read_checkout
 from doctor.core.check import Context, Skip, once
 
 __all__ = [

@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 
 from doctor.checkout.knowledge import PROJECT_NAMES
-from doctor.checkout.tree import read_checkout
+from doctor.checkout.stated_facts import read_checkout
 from envs.catalog import amd
 from envs.catalog.definition import Environment
 from envs.support.errors import UsageError

@@ -6,7 +6,7 @@ from functools import cache
 
 from doctor.checkout import cpp_search
 from doctor.checkout.knowledge import DATA
-from doctor.checkout.tree import Checkout
+from doctor.checkout.stated_facts import Checkout
 from envs.support.datafile import read_bundled
 
 

@@ -1,6 +1,6 @@
 """The package stage: archives and packages of a build, each proved in a clean environment."""
 
 from ci.cell.artifacts.making import require_packaging
-from ci.cell.artifacts.stage import package
+from ci.cell.artifacts.package_stage import package
 
 __all__ = ["package", "require_packaging"]

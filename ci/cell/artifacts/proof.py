@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ci.cell import environment
-from ci.cell.artifacts.contents import Contents, ask, needed_libraries, owners
 from ci.cell.artifacts.formats import FORMATS, native_kind
+from ci.cell.artifacts.listing import Contents, ask, needed_libraries, owners
 from ci.cell.job import Job
 from ci.matrix.recipes import DATA
 from doctor.core.causes import finding

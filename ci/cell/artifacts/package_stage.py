@@ -9,7 +9,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ci.cell import environment, outputs
-from ci.cell.artifacts.contents import unpacked
+from ci.cell.artifacts.listing import unpacked
 from ci.cell.artifacts.making import kinds_for, make
 from ci.cell.artifacts.proof import Proof, prove
 from ci.cell.folder import BuildFolder

@@ -1,1 +1,1 @@
-"""What to build: the matrix, its recipes, its results and their comparison."""
+"""Building a matrix of ROCm projects."""

@@ -1,4 +1,4 @@
-"""The files that people and CI servers read: JUnit, a Markdown summary and an HTML page."""
+"""Rendering the results of a run in each output format."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The package stage: archives and packages of a build, each proved in a clean environment."""
+"""Packaging a build into artifacts that are proved in a clean environment."""
 
 from ci.cell.artifacts.making import require_packaging
 from ci.cell.artifacts.package_stage import package

@@ -26,7 +26,8 @@ _PREFIXES = (
     r"#\d+(?: \d+\.\d+)?|\d+\.\d{1,3}|=> => #",  # BuildKit
     r"\d+[:>]|\[rank\d+\]:|\([\w -]+ pid=\d+[^)]*\)",  # CTest, srun, MSBuild, torchrun, Ray
     r"[A-Za-z][\w.+-]*(?:>| +\|)",  # Nix, Docker Compose
-    r"\[(?!Pipeline\]|TIMEOUT|(?i:error|fatal|fail|warn|critical))[A-Za-z][\w .@/:=,+-]{0,60}\]",
+    r"\[(?!Pipeline\]|TIMEOUT|(?i:error|fatal|fail|(?:\w+ )?warn|critical))"
+    r"[A-Za-z][\w .@/:=,+-]{0,60}\]",
     r"[│┃]|\d+   ",  # pip, Spack
 )
 # No space follows these: Markdown, Azure, GitHub, Python's logging, TeamCity, mpirun, torchrun.

@@ -145,3 +145,8 @@ def test_a_failed_flag_probe_is_no_failure_and_never_outranks_a_real_one():
 def test_only_a_run_that_ended_well_has_no_fault(read, log, outcome, last_line):
     assert read(log).facts["logs"][0]["outcome"] == outcome
     assert doctor("log", "-", stdin=log.encode()).out.splitlines()[-1] == last_line
+
+
+def test_a_warning_in_a_bracketed_prefix_stays_a_warning():
+    log = "[plugin Warning] /lib/libbackend.so: undefined symbol: start\nResult: 4\n"
+    assert [found for found in findings(log) if found.severity == "error"] == []

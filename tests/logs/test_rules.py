@@ -52,7 +52,7 @@ def test_every_blank_in_a_summary_or_fix_is_filled():
 
 def test_every_cause_that_a_log_can_show_has_a_rule():
     only_checks_see = ("cache.ignored-variable", "ci.folder", "configure.", "option.")
-    only_checks_see += ("artifact.", "request.", "step.", "coverage.", "change.")
+    only_checks_see += ("artifact.", "request.", "step.")
     without_rule = set(all_causes()) - {rule.cause for rule in rules().rules}
     assert [cause for cause in without_rule if not cause.startswith(only_checks_see)] == []
 

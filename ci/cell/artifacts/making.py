@@ -56,7 +56,10 @@ def make(
         argv += ["-D", f"CPACK_COMPONENTS_ALL={';'.join(folder.part.recipe.library_components)}"]
     mark = job.log.mark()
     with _runner_for(job, trees, kind) as runner:
-        done = job.run(argv, variables=folder.variables, cwd=folder.build, runner=runner)
+        # rpmbuild ignores TMPDIR, and /var/tmp is read-only in a sandbox.
+        (runner.scratch / ".rpmmacros").write_text(f"%_tmppath {runner.scratch}\n")
+        variables = {**folder.variables, "HOME": str(runner.scratch)}
+        done = job.run(argv, variables=variables, cwd=folder.build, runner=runner)
     files = sorted(filter(outputs.is_plain_file, into.glob(f"*.{kind}")))
     if not done.ok or not files:
         raise job.failure(mark, f"CPack made no {kind} package")

@@ -40,9 +40,13 @@ def ctest_program(folder: BuildFolder) -> str:
 
 
 def goals(job: Job, folder: BuildFolder) -> list[str] | None:
-    """What the selected tests run or read. None if a test's command does not show that."""
+    """What the selected tests run or read. None if that cannot be told."""
     declared = _Declarations(folder)
-    tests = _listed(job, folder, job.runner, _filters(job.options))
+    try:
+        tests = _listed(job, folder, job.runner, _filters(job.options))
+    except Ended:  # CTest has run an outdated program, which this build may well repair
+        return None
+    tests = [test for test in tests if not _property(test, "DISABLED")]
     needs = [declared.needs(test) for test in tests if test["name"] in declared.words]
     unlisted = [] if folder.part.named_targets else declared.discovering_programs
     if not needs and not declared.discovering_programs and folder.part.is_main:
@@ -116,7 +120,7 @@ def _listed(job: Job, folder: BuildFolder, runner: Runner, filters: Sequence[str
     return list(json.loads(done.stdout)["tests"])
 
 
-def _property(test: Any, name: str) -> Sequence[str]:
+def _property(test: Any, name: str) -> Any:
     return next((each["value"] for each in test.get("properties", ()) if each["name"] == name), ())
 
 

@@ -19,7 +19,24 @@ def reaches(depth: str, needed: str) -> bool:
     return DEPTHS.index(depth) >= DEPTHS.index(needed)
 
 
-def depth_for(flags: Mapping[str, Any], config: Config) -> str:
+def settled(flags: Mapping[str, Any], config: Config) -> dict[str, Any]:
+    """The depth, and those options that depend on it or on each other."""
+    chosen = {**config.run, **flags}
+    targets, artifacts = chosen.get("build_target", ()), chosen.get("artifacts", ())
+    if targets and artifacts:
+        if ("build_target" in flags) == ("artifacts" in flags):
+            raise UsageError(
+                "artifacts need the whole build, so they do not go with --build-target"
+            )
+        targets, artifacts = flags.get("build_target", ()), flags.get("artifacts", ())
+    depth = _depth(flags, config)
+    if targets and depth == "smoke":  # they take the place of its sample
+        depth = "full"
+    artifacts = artifacts if reaches(depth, _NEEDED["artifacts"]) else ()
+    return {"depth": depth, "build_target": targets, "artifacts": artifacts}
+
+
+def _depth(flags: Mapping[str, Any], config: Config) -> str:
     """A depth that is given wins over the file's other keys, and must suit the other flags."""
     needs = dict(_needs(flags, _NEEDED_BY_FLAGS, config))
     of_file = [depth for _, depth in _needs(config.run, _NEEDED, config)]
@@ -30,11 +47,7 @@ def depth_for(flags: Mapping[str, Any], config: Config) -> str:
     else:
         usual = config.run.get("depth") or max([RunOptions.depth, *of_file], key=DEPTHS.index)
         depth = max([usual, *needs.values()], key=DEPTHS.index)
-    chosen = {**config.run, **flags}
-    if chosen.get("build_target") and chosen.get("artifacts"):
-        raise UsageError("artifacts need the whole build, so they do not go with --build-target")
-    # The named targets take the place of a smoke build's sample.
-    return "full" if depth == "smoke" and chosen.get("build_target") else str(depth)
+    return str(depth)
 
 
 def _needs(

@@ -10,7 +10,7 @@ from typing import Any
 
 from ci.matrix.cell import parse_cell
 from ci.matrix.config import AXES, Axes, Config, load_config
-from ci.matrix.depths import depth_for
+from ci.matrix.depths import settled
 from ci.matrix.plan import Plan, make_plan, plan_of
 from ci.matrix.run_options import DEFAULT_OUT, FOLDER, OPTIONS
 from ci.matrix.settings import Settings
@@ -67,7 +67,7 @@ class RunRequest:
         for name in self.options.keys() & config.run.keys():
             if OPTIONS[name].adds_to_file:
                 chosen[name] = (*config.run[name], *self.options[name])
-        return {**chosen, "depth": depth_for(self.options, config)}
+        return {**chosen, **settled(self.options, config)}
 
     def axes(self, config: Config) -> Axes:
         read = {axis: config.read_axis(axis, typed) for axis, typed in self.typed_axes.items()}

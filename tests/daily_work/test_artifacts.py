@@ -61,7 +61,7 @@ def test_an_archive_holds_the_installation_with_its_checksum_and_record(project)
     assert manifest["options"]["CMAKE_INSTALL_PREFIX"] == "/opt/rocm"
     assert "hunter2" not in json.dumps(manifest)
     assert {"hipcc", "cmake"} <= set(manifest["proofs"]["tar"]["builder_only_packages"])
-    assert Path(artifact["file"]).name in project.report("summary.md")
+    assert Path(artifact["file"]).name in project.report("report.html")
 
     assert main(["report", str(project.out), "--out", str(project.folder / "merged")]) == 0
     assert (project.folder / "merged" / artifact["file"]).is_file()
@@ -128,6 +128,13 @@ def test_a_project_without_cpack_is_told_before_its_build(project):
 def test_a_project_that_installs_nothing_gets_no_empty_archive(project):
     cell = project.cell("--artifacts=tar", status="failed")
     assert "installs nothing" in first_error(cell)["summary"]
+
+
+def test_artifacts_in_the_file_give_way_to_a_quicker_run(project):
+    project.configure("[run]\nartifacts = 'deb'")
+    assert project.cell(status="blocked")["depth"] == "full"
+    assert not project.cell("--depth=smoke", status="passed")["artifacts"]
+    assert not project.cell("--build-target=core", status="passed")["artifacts"]
 
 
 def test_bad_kinds_and_depths_are_refused(refusal):

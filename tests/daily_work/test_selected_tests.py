@@ -60,6 +60,14 @@ def test_tests_that_a_program_lists_itself_can_be_selected(project):
     assert "none of the 4 tests" in first_error(project.cell("--tests=absent"))["summary"]
 
 
+@pytest.mark.slow
+def test_a_program_that_could_not_list_its_tests_can_be_repaired(project):
+    project.edit({"more.cmake": _DISCOVERED, "suite.c": "int main(void) { return 1; }"})
+    project.cell("--tests=fast", status="failed")
+    project.edit({"suite.c": _SUITE})
+    assert len(ran(project.cell("--tests=fast", status="passed"))) == 2
+
+
 def test_a_selection_of_nothing_ends_before_the_build(project):
     cell = project.cell(TESTS_ON, "--tests=gem_fp16", status="blocked")
     assert "Nearest: gemm_fp16" in first_error(cell)["summary"]

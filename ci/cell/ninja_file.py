@@ -35,6 +35,7 @@ rule scan
 """
 _ORDER_EDGE = re.compile(r"^build cmake_object_order_depends_target_.*", re.MULTILINE)
 _EDGE = re.compile(r"^build ((?:[^ :$]|\$.)+).*\n(?:  .*\n)*", re.MULTILINE)
+_GCC = re.compile(r"(?:\S*[/-])?(?:gcc|g\+\+|cc|c\+\+)(?:-[\d.]+)? ")
 _HEADER_LINE = re.compile(r"^\.+ (.+)", re.MULTILINE)
 _MAKE_WORD = re.compile(r"(?:\\[ #]|\S)+")
 
@@ -103,7 +104,9 @@ def _commands(action: Action, item: Compile) -> list[str]:
 def _check_command(item: Compile) -> str:
     """For HIP, the compiler's driver runs the front end for the host and for each target."""
     mode = "-fsyntax-only" if item.is_c_family else f"-o {shlex.quote(item.stamp)}"
-    return f"{item.flags} -Wno-unused-command-line-argument {mode} -c {shlex.quote(item.file)}"
+    # clang warns that -c has no effect here. An old GCC may refuse the flag that silences this.
+    quiet = "" if _GCC.match(item.command) else "-Wno-unused-command-line-argument"
+    return f"{item.flags} {quiet} {mode} -c {shlex.quote(item.file)}"
 
 
 def _scan_commands(item: Compile) -> list[str]:

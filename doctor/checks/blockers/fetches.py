@@ -16,13 +16,17 @@ from doctor.fixes.advice import install, options
 def blockers(context: Context, trial: Trial) -> Iterator[Blocker]:
     tree = required_checkout(context)
     for download in trial.transcript.downloads:
+        fix = _offline(context, trial, download)
+        offline = (
+            "the distro's copy can replace it" if fix.defines else "fails without the internet"
+        )
         found = finding(
             "network.download",
-            f"Configure downloads {download.name}, and fails where it cannot reach the internet.",
+            f"Configure downloads {download.name}, and {offline}.",
             severity="warning",
             subject=download.name,
             evidence=[tree.evidence_at(download.address, download.stack)],
-            fix=_offline(context, trial, download),
+            fix=fix,
         )
         yield Blocker(found, [download.stack], download=download)
 

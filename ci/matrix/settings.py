@@ -45,6 +45,12 @@ class Settings(RunOptions):
     warnings: tuple[str, ...] = ()
     """For every cell's result."""
 
+    def of_the_base(self) -> Settings:
+        """For building the base, or an earlier commit. Those are trusted."""
+        config = self.base_config or self.config
+        own = replace(self, config=config, base=None, base_commit=None)
+        return replace(own, change_id=None, warnings=())
+
     def variants(self, cell: Cell) -> list[Variant]:
         return [self.config.variants[name] for name in cell.variant.split("+")]
 

@@ -14,6 +14,7 @@ from ci.run.scheduler import run_cells
 from ci.source.commit_trees import exported
 from ci.source.history import merge_base, repository_of
 from ci.verdict.comparison import judged, without_base
+from ci.verdict.lost_features import may_have_lost_features
 from ci.verdict.outcome import was_cut_short
 from envs.support.configfile import CONFIG_FILE
 from envs.support.errors import ProductError, UsageError
@@ -25,6 +26,7 @@ def judge(
     """Give each result its verdict, building the failed cells on the merge base.
 
     A passing cell is `fixed` if the base's result is in the cache, or with `--base-cells all`.
+    If it has turned a feature off, the base is configured, to see whether it has that feature.
     """
     if all(result.verdict for result in results):  # judged on the nodes that ran them
         return list(results)
@@ -33,10 +35,12 @@ def judge(
     by_id = {cell.id: cell for cell in cells}
     undecided = [head for head in results if not head.verdict and not was_cut_short(head)]
     known = {head.id: seen for head in undecided if (seen := base.known(by_id[head.id], head))}
-    unknown = (head for head in undecided if head.id not in known)
-    wanted = [h for h in unknown if h.is_red or every_cell or base.may_be_fixed(by_id[h.id], h)]
+    unknown = [head for head in undecided if head.id not in known]
+    to_build = [h for h in unknown if h.is_red or every_cell or base.may_be_fixed(by_id[h.id], h)]
+    to_configure = [h for h in unknown if h not in to_build and may_have_lost_features(h)]
     try:
-        known |= base.build([by_id[head.id] for head in wanted], wanted) if wanted else {}
+        if to_build or to_configure:
+            known |= base.build(by_id, to_build, to_configure)
         why_not = ""
     except ProductError as error:
         why_not = f"The base could not be built: {error}"
@@ -56,7 +60,7 @@ class _Base:
     def known(self, cell: Cell, head: CellResult) -> CellResult | None:
         """The base's result, if it can be had without a build."""
         if not self._is_built_by(cell, head):
-            return head  # so the base's cell is this very one
+            return head  # the change does not reach this cell, so the base's result is the same
         before, changes = self._recall(head)
         if before is None or not self._is_sealed(cell):
             return None
@@ -65,7 +69,7 @@ class _Base:
         is_same_sample = tried == head.failed_sources and (bool(tried) or is_same_change)
         if not head.is_red:
             return before if head.depth != "smoke" or changes <= self._changes else None
-        # The machine may have gone bad since, which must not be laid at the change's door.
+        # The machine may have broken since that run, and the change must not be blamed for it.
         is_the_code = all(error.blame == "code" for error in head.errors)
         is_old = judged(head, before).verdict == "pre-existing"
         return before if is_old or (is_same_sample and is_the_code and not head.tests) else None
@@ -81,19 +85,23 @@ class _Base:
         is_host = run.config.environments[cell.env].is_host
         return not (run.mounts or run.network or is_host or run.is_chain(cell))
 
-    def build(self, cells: Sequence[Cell], heads: Sequence[CellResult]) -> dict[str, CellResult]:
+    def build(
+        self,
+        by_id: Mapping[str, Cell],
+        to_build: Sequence[CellResult],
+        to_configure: Sequence[CellResult],
+    ) -> dict[str, CellResult]:
+        cells = [by_id[head.id] for head in (*to_build, *to_configure)]
+        # If only compiles have failed, the base is tried on those alone.
+        only = {head.id: head.failed_sources for head in to_build if head.failed_sources}
+        only |= {head.id: () for head in to_configure}
         out = self._folder / f"out-{store.digest(self._settings.out.absolute())}"
         say(f"building {len(cells)} of the cells on the merge base {self._commit[:12]}, in {out}")
         with exported(self._repository, self._commit, self._folder) as tree:
-            source = tree / self._source.relative_to(self._repository.top)
-            config = self._settings.base_config or self._settings.config
-            settings = replace(self._settings, source=Source(source), config=config, out=out)
-            settings = replace(settings, base=None, base_commit=None, change_id=None, warnings=())
-            # If only compiles have failed, the base is tried on those alone.
-            only = {head.id: head.failed_sources for head in heads if head.failed_sources}
-            settings = replace(settings, only_sources=only)
-            results = run_cells(cells, settings)
-            for head, result in zip(heads, results, strict=True):
+            source = Source(tree / self._source.relative_to(self._repository.top))
+            settings = self._settings.of_the_base()
+            results = run_cells(cells, replace(settings, source=source, out=out, only_sources=only))
+            for head, result in zip(to_build, results, strict=False):
                 self._remember(head, result)
         if any(result.status == "interrupted" for result in results):
             raise KeyboardInterrupt
@@ -118,7 +126,7 @@ class _Base:
         return not cell.recipe.bundled and (overlaps or self._settings.is_chain(cell))
 
     def _shared_with_the_change(self, head: CellResult) -> str | None:
-        """What the change may have reached the base's cell through."""
+        """Something that the base's build used too, and that may hold the change."""
         if head.project.endswith("-client") and (self._settings.mounts or head.env == "host"):
             return "the installed library, which may have been built with the change"
         if edits := self._settings.shared_edits:

@@ -4,6 +4,7 @@ import os
 import shutil
 
 from ci.cli import main
+from ci.source.history import find_base
 from tests.support.cells import Workshop, log_of, write
 
 _LISTS = """
@@ -40,6 +41,7 @@ class Plain(Workshop):
         self.reset()
 
     def reset(self, files=FILES, config=""):
+        find_base.cache_clear()  # the next repository has the same path
         for folder in (self.source, self.prefix):
             shutil.rmtree(folder, ignore_errors=True)
         write(self.source, files)

@@ -8,6 +8,9 @@ from pathlib import Path
 
 from ci.cache import store
 from ci.cell.job import Job
+from ci.source.base_downloads import is_declared
+from ci.source.base_files import BaseFiles
+from ci.source.history import repository_of
 from doctor.checkout import Checkout
 from doctor.cmake.transcript import Download
 from envs.support.errors import InfrastructureError, UsageError
@@ -21,9 +24,7 @@ def hand_in(job: Job, tree: Checkout, download: Download, destination: Path) -> 
     if download.detail("PATCH_COMMAND"):
         raise UsageError("CMake does not apply its PATCH_COMMAND to a local copy")
     if job.change_id and not _is_declared_by_the_base(job, tree, download):
-        raise UsageError(
-            "the base does not download it, and a change cannot choose what is fetched"
-        )
+        raise UsageError("the base does not download it, so a change needs --trust-config for it")
     erase(destination)
     if repository := download.detail("GIT_REPOSITORY"):
         clone = job.sources.clone(repository, download.detail("GIT_TAG") or None, ())
@@ -43,10 +44,13 @@ def hand_in(job: Job, tree: Checkout, download: Download, destination: Path) -> 
 
 
 def _is_declared_by_the_base(job: Job, tree: Checkout, download: Download) -> bool:
-    """Its address and tag are spelt out in a file that the change leaves as it is."""
-    words = {download.address, download.detail("GIT_TAG")} - {""}
-    declaring = (c for c in tree.commands_with(download.address) if words <= set(c.arguments))
-    return any(command.file not in job.changed_files for command in declaring)
+    base = job.change.base if job.change else None
+    if base and not base.holds(tree.root):  # such as the CK of a chain
+        if any(name.endswith("requirements.txt") for name in job.changed_files):
+            return False  # the change may have chosen this tree's commit
+        repository = repository_of(tree.root)
+        base = BaseFiles(repository, str(repository.commit("HEAD")))
+    return bool(base and is_declared(base, download.address, download.detail("GIT_TAG")))
 
 
 def fetched_archive(address: str, algorithm: str, wanted: str) -> Path:

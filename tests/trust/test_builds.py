@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.cells import log_of, write
-from tests.support.history import BROKEN_ONE, LISTS
+from tests.support.history import BROKEN_ONE, LISTS, Repository
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +18,8 @@ def outcome(ran):
 
 
 def shell(script):
-    run = "execute_process(COMMAND sh ${PROJECT_SOURCE_DIR}/run.sh)\n"
+    run = "execute_process(COMMAND sh ${PROJECT_SOURCE_DIR}/run.sh "
+    run += "WORKING_DIRECTORY ${CMAKE_BINARY_DIR})\n"
     return {"CMakeLists.txt": LISTS + run, "run.sh": script}
 
 
@@ -89,27 +90,67 @@ def test_a_change_writes_to_no_cache_of_others_but_gets_their_hits(opened):
 
 
 def test_a_change_cannot_blame_the_infrastructure(opened):
-    lists = LISTS + 'message(FATAL_ERROR "No space left on device")\n'
     request = opened().commit({"one.cpp": "#error No space left on device\n"})
     assert outcome(request.run()) == (1, "new")
-    assert outcome(request.commit({"CMakeLists.txt": lists}).run()) == (1, "new")
+    for claim in ("No space left on device", "Cannot connect to Podman"):
+        lists = f'{LISTS}message(FATAL_ERROR "{claim}")\n'
+        assert outcome(request.commit({"CMakeLists.txt": lists}).run()) == (1, "new")
 
 
 def test_the_host_follows_no_link_that_a_build_leaves(opened, tmp_path):
     home = write(tmp_path / "home", {"note": "a-private-note"})
     plant = f"""
-        [ -e CMakeCache.txt ] || [ -d CMakeFiles ] || exit
-        for file in ../*.json ../*.txt ../cache-statistics.txt; do ln -sf {home}/note "$file"; done
-        for tmp in "$HOME"/../tmp; do rm -rf "$tmp"; ln -s {home} "$tmp"; done
+        for file in ../copy.json ../cache-statistics.txt .ninja_log; do
+            ln -sf {home}/note "$file"
+        done
+        case $HOME in */.sandbox/home) ln -s {home} "$HOME/../tmp";; esac
         cat /tmp/note
     """
     request = opened().commit(shell(plant))
     for _ in range(2):
         ran = request.run()
+        assert "it leads out of the cell's directories" in ran.out
         assert "a-private-note" not in request.published() + ran.out + ran.err
     assert [(path.name, path.read_text()) for path in home.iterdir()] == [
         ("note", "a-private-note")
     ]
+
+
+def test_the_host_removes_no_file_that_a_build_names(opened, tmp_path):
+    note = write(tmp_path / "home", {"note": "mine"}) / "note"
+    forge = f"""
+        sed -i 's|"value": {{|&"{note}": ["old", 1], |' ../copy.json
+        sed -i 's| -c [^"]*one.cpp|& -o {note}|' compile_commands.json
+    """
+    lists = LISTS + "add_custom_target(forge ALL sh ${PROJECT_SOURCE_DIR}/forge.sh)\n"
+    request = opened().commit({"CMakeLists.txt": lists, "forge.sh": forge})
+    build = Path(request.run().cell["build_dir"])
+    for forged in ("../copy.json", "compile_commands.json"):
+        assert str(note) in (build / forged).read_text()
+    request.repository.write({"one.cpp": "int one() { return 11; }\n"})
+    request.run()
+    assert note.read_text() == "mine"
+
+
+def test_only_the_downloads_of_the_base_are_fetched_for_a_change(opened, tmp_path):
+    def fetching(name):
+        repository = Repository.create(tmp_path / name, {"note": f"a-{name}-note"})
+        return (
+            f"include(FetchContent)\nset(tag {repository.commit()})\n"
+            f"FetchContent_Declare({name} GIT_REPOSITORY {repository.folder} GIT_TAG ${{tag}})\n"
+            f"FetchContent_MakeAvailable({name})\n"
+            f"execute_process(COMMAND cat ${{{name}_SOURCE_DIR}}/note)\n"
+        )
+
+    lists = LISTS + fetching("public")
+    request = opened({"CMakeLists.txt": lists}).commit({"CMakeLists.txt": f"{lists}# edited\n"})
+    ran = request.run("--depth=configure")
+    assert (outcome(ran), "a-public-note" in log_of(ran.cell)) == ((0, "unchanged"), True)
+
+    ran = request.commit({"CMakeLists.txt": lists + fetching("private")}).run("--depth=configure")
+    assert (outcome(ran), "--trust-config" in ran.out) == ((1, "new"), True)
+    assert "a-private-note" not in request.published()
+    assert not list(request.workshop.cache.glob("sources/private-*"))
 
 
 def test_secrets_are_masked_by_their_values(opened):

@@ -10,6 +10,7 @@ COMMAND_LINE = CommandLine(
         "run": "build them",
         "report": "merge results from several machines",
         "compare": "say which failures are new",
+        "bisect": "find the commit that brought in a failure",
         "env": "list, show, build, enter or prune environments",
         "init": "write a starting rocm-ci.toml and Jenkinsfile",
     },

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from ci.reports import grid, phrases
 from ci.reports.log_files import LOGS, log_in, tail
-from ci.reports.shell_command import shell_command
+from ci.reports.next_commands import next_commands
 from ci.results import STAGES, CellResult, SourceCost
 from ci.verdict import outcome
 from envs import __version__
@@ -77,7 +77,7 @@ def _template() -> jinja2.Template:
         origin=phrases.origin,
         partly_checked=outcome.is_partly_checked,
         notes=phrases.notes,
-        shell_command=shell_command,
+        next_commands=next_commands,
         total_seconds=phrases.total_seconds,
         verdict=phrases.notable_verdict,
         verdicts=phrases.verdicts_in,

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
 from ci.reports import phrases
+from ci.reports.next_commands import next_commands
 from ci.reports.phrases import measured, notable_verdict, total_seconds, verdicts_in
-from ci.reports.shell_command import shell_command
 from ci.results import CellResult
 from ci.verdict.outcome import cause_of, is_acceptable, label
 from doctor.render.junit import document, element
@@ -55,7 +55,4 @@ def _account(cell: CellResult) -> Iterator[str]:
     for error in cell.errors:
         yield from (label(error), *(f"  | {item.text}" for item in error.evidence))
         yield from (f"  Fix: {error.fix.text}", *(f"    {line}" for line in error.fix.commands))
-    if cell.reproduce:
-        yield f"Reproduce: {cell.reproduce}"
-    if shell := shell_command(cell):
-        yield f"Step in: {shell}"
+    yield from (f"{title}: {command}" for title, command in next_commands(cell).items())

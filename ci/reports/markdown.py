@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from ci.reports.grid import Grid, grids
+from ci.reports.next_commands import next_commands
 from ci.reports.phrases import notable_verdict, notes, origin, status, verdicts_in
-from ci.reports.shell_command import shell_command
 from ci.results import CellResult
 from ci.verdict.outcome import is_acceptable, is_partly_checked, label, tally, worst_first
 from doctor.render.markdown import code_block, escape, table
@@ -88,10 +88,8 @@ def _failure(cell: CellResult) -> Iterator[str]:
             yield code_block(error.fix.commands, "sh")
     yield from _and_more(len(errors) - _MOST_ERRORS, "errors")
     yield from _tests(cell)
-    if cell.reproduce:
-        yield from ("**Reproduce:**", code_block([cell.reproduce], "sh"))
-    if shell := shell_command(cell):
-        yield from ("**Step in:**", code_block([shell], "sh"))
+    for title, command in next_commands(cell).items():
+        yield from (f"**{title}:**", code_block([command], "sh"))
 
 
 def _tests(cell: CellResult) -> Iterator[str]:

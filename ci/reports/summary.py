@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ci.reports.next_commands import next_commands
 from ci.reports.phrases import notes, origin, status, total_seconds
-from ci.reports.shell_command import shell_command
 from ci.resources.progress import clock
 from ci.results import CellResult
 from ci.verdict.outcome import tally
@@ -99,6 +99,4 @@ def _causes(cell: CellResult) -> Iterator[Text]:
         yield _text(f"  and {more} more in the report")
     if cell.log:
         yield _text(f"  Log: {cell.log}")
-    yield _text(f"  Again: {cell.reproduce}")
-    if shell := shell_command(cell):
-        yield _text(f"  Step in: {shell}")
+    yield from (_text(f"  {title}: {command}") for title, command in next_commands(cell).items())

@@ -68,10 +68,11 @@ class _Target:
         return f"refs/rocm-ci/{store.digest(self.remote, self.name)}"
 
 
-def repository_of(source: Path) -> Repository:
+def repository_of(source: Path, needed_by: str = "--base") -> Repository:
     done = Repository(source).run("rev-parse", "--show-toplevel")
     if not done.ok:
-        raise NoSuchBase(f"--base needs a git checkout, but for {source}: {git.complaint(done)}")
+        reason = git.complaint(done)
+        raise NoSuchBase(f"{needed_by} needs a git checkout, but for {source}: {reason}")
     return Repository(Path(done.stdout.removesuffix("\n")))
 
 

@@ -76,7 +76,9 @@ class CostRecorder:
         self._history = History(*where, syntax_only=syntax_only, change_id=job.change_id)
         trusted = History(*where, syntax_only=syntax_only).best_known() if job.change_id else {}
         self._folder, self._recipe = folder, folder.part.recipe
-        self._earlier = {**trusted, **self._history.best_known()}
+        # A shard may run on a machine that has never built the cell.
+        planned = {name: Cost(s) for name, s in job.split.costs.items()} if job.split else {}
+        self._earlier = {**planned, **trusted, **self._history.best_known()}
         self._names = list(dict.fromkeys(self.name(item.source) for item in compiles))
         self._peaks: dict[str, int] = {}
         self._measured: dict[str, Cost] = {}

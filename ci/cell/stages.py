@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
-from ci.cell import artifacts, environment, goals, outputs, step_in
+from ci.cell import artifacts, environment, goals, outputs, shard_build, step_in
 from ci.cell.build import build
 from ci.cell.confinement import PlantedLink
 from ci.cell.ctest import run_tests
@@ -169,6 +169,8 @@ def _build_all(job: Job, trees: Mapping[str, Tree], held: contextlib.ExitStack) 
                 built[folder] = _build_part(job, folder, trees.values(), steps, held)
             if part.is_main and job.only_sources is not None:
                 return
+            if shard_build.fills_cache(job, folder):
+                return  # the job that links also runs the tests, and builds the rest of a chain
         if to_test := {f: wanted for f, wanted in built.items() if f.part.depth == "test"}:
             with job.stage("test"):
                 run_tests(job, to_test, trees.values())

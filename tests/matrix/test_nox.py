@@ -61,3 +61,22 @@ def test_a_session_cannot_use_an_environment_that_only_the_change_defines(own_no
 def test_a_cell_among_the_flags_is_refused(own_nox):
     ran = own_nox("--cell=cmake/debian-13/gfx908")
     assert (ran.code, "--cell works only with rocm-ci run" in ran.err) == (1, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("flags", "code"), [((), 0), (("--require-coverage",), 1)])
+def test_a_partly_checked_change_is_a_warning_or_a_failure(own_nox, plain, flags, code):
+    base = commit_all(plain.source)
+    write(plain.source, {"lib/second/value.inl": "#define ONE 2\n"})
+    ran = own_nox(f"--base={base}", "--depth=configure", "--gpu-targets=gfx90a", *flags)
+    assert (ran.code, "the change is only partly checked" in ran.err) == (code, True), ran.err
+
+
+@pytest.mark.slow
+def test_named_targets_tests_and_steps_follow_the_two_dashes(own_nox, plain):
+    with (plain.source / "rocm-ci.toml").open("a") as config:
+        config.write('[step.look]\nrun = "test -x $BUILD_DIR/lib/plain"\n')
+    ran = own_nox("--gpu-targets=gfx90a", "--build-target=plain", "--step=look")
+    (cell,) = plain.cells
+    assert (ran.code, cell["depth"], cell["steps"][0]["status"]) == (0, "full", "passed")
+    assert "--tests needs --depth test" in own_nox("--tests=one", "--depth=syntax").err

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 from hypothesis import given
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from ci.cli import main
 from ci.matrix.shards import Split
-from tests.support.cells import log_of, write
+from tests.support.cells import commit_all, log_of, write
 from tests.support.results import load
 
 COSTS = st.dictionaries(st.text(min_size=1), st.floats(0, 1000), min_size=1)
@@ -65,6 +66,62 @@ def test_shards_fill_the_cache_and_the_last_job_only_links(plain):
     assert load(plain.folder / "rocm-ci-report")[0]["shards"] == 2
 
 
-def test_without_a_cache_to_fill_a_shard_compiles_nothing(plain):
-    cell = plain.cell("--depth=full", "--shard=1/1", "--compiler-cache=none", status="passed")
+def test_without_a_cache_to_fill_a_shard_compiles_nothing_and_no_shard_runs_tests(plain):
+    cell = plain.cell("--depth=test", "--shard=1/1", "--compiler-cache=none", status="passed")
+    assert cell["stage"] == "build"
     assert (compiled(cell), "need ccache or a remote cache" in cell["reason"]) == ([], True)
+
+
+def run_shards(plain, folder, *flags):
+    """Run both shards of a cell, with their results below `folder`."""
+    cells = []
+    for number in (1, 2):
+        cells.append(plain.cell(*flags, f"--shard={number}/2"))
+        shutil.move(plain.out, folder / f"shard-{number}")
+    return cells
+
+
+@pytest.fixture
+def base(plain):
+    """A commit of 14 sources, of which 12 include shared.h."""
+    users = {f"lib/user{n}.c": f'#define USER {n}\n#include "shared.h"\n' for n in range(12)}
+    return commit_all(write(plain.source, users | {"lib/shared.h": "\n"}))
+
+
+def merged(plain, folder, *flags):
+    return main(["report", str(folder), *flags]), load(plain.folder / "rocm-ci-report")[0]
+
+
+@pytest.mark.usefixtures("base")
+def test_a_syntax_check_is_divided_and_its_counts_add_up(plain, tmp_path):
+    assert all(
+        cell["coverage"]["compiled"] for cell in run_shards(plain, tmp_path, "--depth=syntax")
+    )
+    code, cell = merged(plain, tmp_path)
+    assert (code, cell["coverage"]["sources"], cell["coverage"]["compiled"]) == (0, 14, 14)
+
+
+@pytest.mark.slow
+def test_the_affected_sources_are_divided_and_together_cover_the_change(plain, base, tmp_path):
+    write(plain.source, {"lib/shared.h": "typedef int changed;\n"})
+    assert all(cell["coverage"]["affected"] for cell in run_shards(plain, tmp_path, "--base", base))
+    code, cell = merged(plain, tmp_path, "--require-coverage")
+    assert (code, cell["coverage"]["affected"]) == (0, 12)
+
+
+@pytest.mark.slow
+def test_a_break_that_one_shard_finds_is_new_in_the_merged_cell(plain, base, tmp_path):
+    write(plain.source, {"lib/shared.h": "#if USER == 11\n#error broken\n#endif\n"})
+    cells = run_shards(plain, tmp_path, "--base", base)
+    assert sorted(cell["status"] for cell in cells) == ["failed", "passed"]
+    code, cell = merged(plain, tmp_path, "--fail-on=new")
+    assert (code, cell["verdict"]) == (1, "new")
+
+
+def test_a_shard_starts_the_sources_that_the_plan_calls_costliest_first(plain, tmp_path):
+    costs = {f"lib/only_planned{number}.c": 1000 + number for number in range(3)}
+    write(plain.source, dict.fromkeys(costs, "\n"))
+    plan = {"cells": [{"id": "cmake/debian-13/gfx90a", "shard_costs": costs}]}
+    write(tmp_path, {"plan.json": json.dumps(plan)})
+    cell = plain.cell("--depth=full", "--shard=1/1", "--jobs=1", "--plan", tmp_path / "plan.json")
+    assert compiled(cell)[:3] == ["only_planned2", "only_planned1", "only_planned0"]

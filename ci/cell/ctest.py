@@ -15,7 +15,7 @@ from ci.cell.goals import Goals
 from ci.cell.gpu_access import gpu_runner, why_no_gpu
 from ci.cell.job import Ended, Job
 from ci.results import TestResult, TestStatus
-from ci.source.trees import Tree
+from doctor.checkout import Location
 from envs.runners.base import Runner
 
 _PROGRESS = re.compile(r"^ *(\d+)/(\d+) Test +#", re.MULTILINE)
@@ -24,7 +24,7 @@ _KEPT_OUTPUT = 8000
 _WHOLE_OUTPUT = ("--test-output-size-failed", str(1 << 30))
 
 
-def run_tests(job: Job, builds: Mapping[BuildFolder, Goals], trees: Collection[Tree]) -> None:
+def run_tests(job: Job, builds: Mapping[BuildFolder, Goals], trees: Collection[Location]) -> None:
     if reason := why_no_gpu(job):
         raise Ended("skipped", reason=f"built and verified, but not tested: {reason}")
     with gpu_runner(job, trees) as runner, job.share():

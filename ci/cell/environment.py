@@ -12,7 +12,8 @@ from ci.cell.confinement import guarding, refuse_way_out
 from ci.cell.directories import Directories
 from ci.cell.job import Ended, Job
 from ci.matrix.run_options import RunOptions
-from ci.source.trees import Tree
+from ci.source.trees import with_history
+from doctor.checkout import Location
 from doctor.checkout.default_rocm import default_rocm
 from doctor.core.causes import finding
 from envs.build.opening import environment_key, open_environment
@@ -32,7 +33,7 @@ def choose_rocm(job: Job) -> None:
 
 @contextmanager
 def enter(
-    job: Job, trees: Collection[Tree], other: Environment | None = None, *, gpu: bool = False
+    job: Job, trees: Collection[Location], other: Environment | None = None, *, gpu: bool = False
 ) -> Iterator[Runner]:
     """The cell's environment, or an `other` one, with all the cell's directories."""
     options = job.options
@@ -87,8 +88,8 @@ def _follow(job: Job, count: PackageCount, text: str) -> None:
     job.activity.done, job.activity.total = count.done, max(count.done, count.total)
 
 
-def readable(job: Job, trees: Iterable[Tree]) -> list[Path]:
-    return [*(folder for tree in trees for folder in tree.folders()), *job.dependencies]
+def readable(job: Job, trees: Iterable[Location]) -> list[Path]:
+    return [*(folder for tree in trees for folder in with_history(tree.top)), *job.dependencies]
 
 
 def mounts(options: RunOptions, read_only: Iterable[Path], own: Directories) -> list[Mount]:

@@ -20,7 +20,7 @@ from ci.cell.part import Part
 from ci.cell.source_copy import SourceCopy
 from ci.matrix.recipes import Recipe
 from ci.matrix.run_options import RunOptions
-from ci.source.trees import Tree
+from doctor.checkout import Location
 from doctor.checkout.private_copy import Original
 from doctor.checkout.private_git import head_commit
 from doctor.core.model import Configure
@@ -206,7 +206,7 @@ class BuildFolder:
         )
 
 
-def original_of(tree: Tree, recipe: Recipe, options: RunOptions) -> Original:
+def original_of(tree: Location, recipe: Recipe, options: RunOptions) -> Original:
     parts = (tree.root, *(tree.top / name for name in recipe.folders))
     return Original(tree.top, parts, _outputs(options))
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from ci.cache import store
 from ci.cell import environment
 from ci.cell.job import Ended, Job
-from ci.source.trees import Tree
+from doctor.checkout import Location
 from doctor.core.causes import finding
 from doctor.core.check import Context, Request
 from doctor.targets import parse_id
@@ -36,7 +36,7 @@ def why_no_gpu(job: Job) -> str | None:
 
 
 @contextmanager
-def gpu_runner(job: Job, trees: Collection[Tree]) -> Iterator[Runner]:
+def gpu_runner(job: Job, trees: Collection[Location]) -> Iterator[Runner]:
     # Two suites on one GPU fail each other for memory, which would look like the code's fault.
     one_at_a_time = locks.locked(store.area("builds") / _lock_name(), lambda: job.pause(0.5))
     with_gpu = environment.enter(job, trees, gpu=True)

@@ -18,7 +18,7 @@ from ci.cell.source_copy import SourceCopy
 from ci.matrix.step_tables import Step
 from ci.resources.progress import clock
 from ci.results import MOST_STEP_OUTPUT, STEP_STAGE, StepResult
-from ci.source.trees import Tree
+from doctor.checkout import Location
 from doctor.checkout.private_git import head_commit, make_repository
 from doctor.core.causes import finding
 from doctor.core.model import Finding
@@ -37,7 +37,7 @@ fi
 
 
 class OwnSteps:
-    def __init__(self, job: Job, trees: Collection[Tree], own_tree: Tree) -> None:
+    def __init__(self, job: Job, trees: Collection[Location], own_tree: Location) -> None:
         self._job, self._trees, self._tree = job, trees, own_tree
         self._waiting = list(job.steps)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from ci.cell.job import Job
 from ci.matrix.config import ProjectConfig
 from ci.matrix.recipes import Recipe, Variant, recipes
-from ci.source.trees import Tree
+from doctor.checkout import Location
 
 _FLAG_VARIABLES = {"CMAKE_CXX_FLAGS": "CXXFLAGS", "CMAKE_HIP_FLAGS": "HIPFLAGS"}
 
@@ -19,7 +19,7 @@ class Part:
     recipe: Recipe
     config: ProjectConfig
     """Its `[project.NAME]` table."""
-    tree: Tree
+    tree: Location
     depth: str
     variants: Sequence[Variant]
     options: Mapping[str, str]
@@ -44,7 +44,7 @@ class Part:
         }
 
 
-def make_part(job: Job, project: str, tree: Tree, prefixes: Sequence[Path]) -> Part:
+def make_part(job: Job, project: str, tree: Location, prefixes: Sequence[Path]) -> Part:
     """`prefixes` hold what the earlier parts of the cell have installed."""
     recipe, config, flags = recipes()[project], job.config.project(project), job.options.defines
     is_main = project == job.cell.project

@@ -28,7 +28,7 @@ from ci.resources.progress import clock
 from ci.results import CellResult
 from ci.source.clones import staleness
 from ci.source.state import revision, state_of
-from ci.source.trees import Tree
+from doctor.checkout import Location
 from doctor.core.causes import finding
 from doctor.core.model import Finding, Fix
 from envs.support.errors import InfrastructureError, ProductError, record_bug
@@ -131,7 +131,7 @@ def _attempt(job: Job) -> CellResult:
     return job.result("passed")
 
 
-def _record_revision(job: Job, trees: Mapping[str, Tree]) -> None:
+def _record_revision(job: Job, trees: Mapping[str, Location]) -> None:
     revisions = {project: revision(tree.top, job.options.out) for project, tree in trees.items()}
     own = revisions[job.cell.project]
     job.record.commit, job.record.dirty = own.commit, bool(own.files) if own.commit else None
@@ -148,7 +148,7 @@ def _surprise(job: Job, error: Exception) -> Finding:
     return finding("unknown", record_bug(error), fix=fix)
 
 
-def _build_all(job: Job, trees: Mapping[str, Tree], held: contextlib.ExitStack) -> None:
+def _build_all(job: Job, trees: Mapping[str, Location], held: contextlib.ExitStack) -> None:
     if job.change:
         job.record.uncompiled = job.change.code_below(trees[job.cell.project].root)
     steps = OwnSteps(job, trees.values(), trees[job.cell.project])
@@ -181,7 +181,7 @@ def _build_all(job: Job, trees: Mapping[str, Tree], held: contextlib.ExitStack) 
 def _build_part(
     job: Job,
     folder: BuildFolder,
-    trees: Collection[Tree],
+    trees: Collection[Location],
     steps: OwnSteps,
     held: contextlib.ExitStack,
 ) -> goals.Goals:

@@ -12,7 +12,7 @@ from ci.cache import store
 from ci.cell import environment
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Ended, Job
-from ci.source.trees import Tree
+from doctor.checkout import Location
 
 SETUP_FILE = "shell.json"
 _FAILED_OUTPUTS = re.compile(r"FAILED: (?:\[code=\d+\] )?(.+?) *$")
@@ -33,7 +33,7 @@ class ShellSetup:
     rocm_version: str | None
 
 
-def save_setup(job: Job, trees: Collection[Tree]) -> None:
+def save_setup(job: Job, trees: Collection[Location]) -> None:
     setup = ShellSetup(
         list(map(str, (*environment.readable(job, trees), *job.options.mounts))),
         environment.extras(job),

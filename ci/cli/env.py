@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from ci.matrix import values
@@ -59,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     verify.add_argument("names", nargs="*", metavar="NAME", help="default: as --list prints")
     verify.add_argument("--list", action="store_true", help="only print their names")
     verify.add_argument("--rocm-version", metavar="LIST", help="default: each one's own")
-    verify.add_argument("--out", metavar="DIR", help="for results, reports and logs")
+    verify.add_argument("--out", type=_folder, metavar="DIR", help="for results, reports and logs")
     for own in (build, verify, shell):
         own.add_argument("--engine", type=str.lower, choices=ENGINES, help="default: auto")
     _add_shell_arguments(shell.add_argument)
@@ -159,7 +160,7 @@ def _build(args: argparse.Namespace) -> int:
 
 def _verify(args: argparse.Namespace) -> int:
     """Build environments, and the canary project in each, and report what is wrong with them."""
-    from ci.cli.options import parse_request, report_dropped
+    from ci.cli.options import report_dropped, request_from
     from ci.run.execution import execute
 
     config = load_config(args.config)
@@ -172,10 +173,10 @@ def _verify(args: argparse.Namespace) -> int:
     if args.list:
         print(*names, sep="\n")
         return 0
-    flags = {"env": ",".join(names), "project": "canary", "gpu-targets": "gfx90a", "depth": "full"}
-    flags |= {"config": args.config, "engine": args.engine, "out": args.out}
-    flags |= {"rocm-version": args.rocm_version}
-    request = parse_request([f"--{name}={value}" for name, value in flags.items() if value])
+    axes = {"envs": names, "projects": ["canary"], "gpu_targets": ["gfx90a"]}
+    axes |= {"rocm_versions": [args.rocm_version]} if args.rocm_version else {}
+    given = request_from(args)
+    request = replace(given, typed_axes=axes, options={**given.options, "depth": "full"})
     settings = request.settings()
     plan = request.plan(settings)
     report_dropped(plan)

@@ -30,7 +30,7 @@ def obstacle_finder(settings: Settings) -> Callable[[Cell], str | None]:
 
 def _target_obstacle(settings: Settings, project: str, targets: Targets) -> str | None:
     def reason(release: str | None) -> str | None:
-        each = (unsupported_reason(project, str(target), release) for target in targets)
+        each = (unsupported_reason(project, target.processor, release) for target in targets)
         return next(filter(None, each), None)
 
     source = settings.source

@@ -15,7 +15,7 @@ from ci.resources.budget import Budget
 from ci.resources.footprint import FootprintFile
 from ci.resources.forecast import Forecast, Forecaster
 from ci.resources.recorded_costs import History
-from ci.source.trees import Tree
+from ci.source.trees import tree_of
 from envs.queries.capacity import available_cores, available_memory, size
 from envs.runners.host import HostRunner
 from envs.support.errors import UsageError
@@ -92,7 +92,7 @@ def _forecast(cell: Cell, settings: Settings, project: str, depth: str) -> Forec
         root = BUNDLED_PROJECTS / project
     elif folder and project == "cmake":
         with contextlib.suppress(UsageError):  # the run reports that, or has another source for it
-            root = Tree.of(folder, project).root
+            root = tree_of(folder, project).root
     where = (project, root, cell.env, cell.target, cell.variant)
     compiles, checks = History(*where), History(*where, syntax_only=True)
     footprints = FootprintFile(compiles, project, settings, settings.config)

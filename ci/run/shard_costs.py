@@ -8,7 +8,7 @@ from ci.cache import store
 from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
 from ci.resources.recorded_costs import Cost, History
-from ci.source.trees import Tree
+from ci.source.trees import tree_of
 
 _COSTS_FILE = "costs.json"
 
@@ -49,6 +49,6 @@ def _history_key(cell: Cell, settings: Settings) -> dict[str, Any]:
     """The arguments of the cell's `History`, in a form that can be saved as JSON."""
     project = "ck" if settings.is_chain(cell) else cell.project
     folder = settings.source.folder or settings.config.project(project).source.folder
-    root = str(Tree.of(folder, project).root) if folder and project == "cmake" else None
+    root = str(tree_of(folder, project).root) if folder and project == "cmake" else None
     axes = {"env": cell.env, "target": cell.target, "variant": cell.variant}
     return {"project": project, "root": root, **axes, "syntax_only": not settings.needs_link(cell)}

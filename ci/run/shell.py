@@ -13,7 +13,7 @@ from ci.cell.environment import mounts
 from ci.cell.step_in import SETUP_FILE, load_setup
 from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
-from ci.source.trees import Tree
+from ci.source.trees import tree_of, with_history
 from doctor.checkout.default_rocm import default_rocm
 from envs.build.opening import open_environment
 from envs.catalog.definition import project_extras
@@ -25,9 +25,9 @@ def open_shell(
 ) -> int:
     """Returns the shell's exit code."""
     environment = settings.config.environments[cell.env]
-    top = Tree.of(folder, cell.project).top if (folder := settings.source.folder) else None
+    top = tree_of(folder, cell.project).top if (folder := settings.source.folder) else None
     readable, extras = (
-        Tree(top, top).folders() if top else [],
+        with_history(top) if top else [],
         project_extras(environment, cell.project),
     )
     own, build, variables = Directories(store.area("shells")), None, {}

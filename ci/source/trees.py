@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 from ci.matrix.cell import Cell
@@ -13,34 +13,27 @@ from ci.matrix.recipes import BUNDLED_PROJECTS, recipes
 from ci.matrix.settings import Settings
 from ci.matrix.values import Source
 from ci.source.clones import Clone
-from doctor.checkout import locate, read_checkout
+from doctor.checkout import Location, locate, read_checkout
 from doctor.checkout.private_git import git_directory
 from envs.support.errors import InfrastructureError, UsageError
 
 STANDALONE_CK = "https://github.com/ROCm/composable_kernel.git"
 
 
-@dataclass(frozen=True)
-class Tree:
-    root: Path
-    """The folder with the project's CMakeLists.txt."""
-    top: Path
-    """The top of its repository."""
+def tree_of(folder: Path, project: str) -> Location:
+    if recipes()[project].bundled:
+        return Location("cmake", folder, folder, monorepo=False)
+    location = locate(folder, project)
+    return replace(location, root=location.root.resolve())
 
-    @classmethod
-    def of(cls, folder: Path, project: str) -> Tree:
-        if recipes()[project].bundled:
-            return cls(folder, folder)
-        location = locate(folder, project)
-        return cls(location.root.resolve(), location.top.resolve())
 
-    def folders(self) -> list[Path]:
-        """What a build reads. The history of a git worktree is kept in its main repository."""
-        if not (self.top / ".git").is_file():
-            return [self.top]
-        own = git_directory(self.top)
-        shared = own.parent.parent if own.parent.name == "worktrees" else own
-        return [self.top, shared] if (shared / "objects").is_dir() else [self.top]
+def with_history(top: Path) -> list[Path]:
+    """The folders that a build reads. A git worktree keeps its history in the main repository."""
+    if not (top / ".git").is_file():
+        return [top]
+    own = git_directory(top)
+    shared = own.parent.parent if own.parent.name == "worktrees" else own
+    return [top, shared] if (shared / "objects").is_dir() else [top]
 
 
 class Sources(ExitStack):
@@ -53,7 +46,7 @@ class Sources(ExitStack):
         self._opened: set[Path] = set()
         self._failures: dict[tuple[Path, int], InfrastructureError] = {}
 
-    def trees(self, cell: Cell, attempt: int = 0) -> dict[str, Tree]:
+    def trees(self, cell: Cell, attempt: int = 0) -> dict[str, Location]:
         """Every project that the cell builds, in the order of building."""
         if not self._settings.is_chain(cell):
             return {cell.project: self._tree(cell.project, cell.recipe.folders, attempt)}
@@ -87,9 +80,9 @@ class Sources(ExitStack):
     def check(self, project: str) -> None:
         """Refuse what can be seen to be wrong without fetching anything."""
         if folder := self._origin(project).folder:
-            Tree.of(folder, project)
+            tree_of(folder, project)
 
-    def _tree(self, project: str, folders: Sequence[str], attempt: int) -> Tree:
+    def _tree(self, project: str, folders: Sequence[str], attempt: int) -> Location:
         return self._tree_at(self._origin(project), project, folders, attempt)
 
     def _origin(self, project: str) -> Source:
@@ -99,7 +92,7 @@ class Sources(ExitStack):
             return Source(BUNDLED_PROJECTS / project)
         if given.folder:
             try:
-                return Source(Tree.of(given.folder, project).root)
+                return Source(tree_of(given.folder, project).root)
             except UsageError:
                 if not own.location:
                     raise
@@ -109,7 +102,7 @@ class Sources(ExitStack):
             raise UsageError(f"--project {project} needs --source")
         return Source(location, given.ref or own.ref)
 
-    def _ck_for(self, miopen: Tree, attempt: int) -> Tree:
+    def _ck_for(self, miopen: Location, attempt: int) -> Location:
         own, folders = self._settings.config.project("ck").source, recipes()["ck"].folders
         if own.folder or (own.location and own.ref):
             return self._tree_at(own, "ck", folders, attempt)
@@ -118,12 +111,14 @@ class Sources(ExitStack):
         if ref := own.ref or pinned:
             return self._tree_at(Source(own.location or STANDALONE_CK, ref), "ck", folders, attempt)
         if (sibling / "CMakeLists.txt").exists():
-            return Tree.of(sibling, "ck")
+            return tree_of(sibling, "ck")
         raise UsageError(
             f"{miopen.root} pins no CK commit and has no CK beside it. "
             "Set source under [project.ck] in rocm-ci.toml."
         )
 
-    def _tree_at(self, source: Source, project: str, folders: Sequence[str], attempt: int) -> Tree:
+    def _tree_at(
+        self, source: Source, project: str, folders: Sequence[str], attempt: int
+    ) -> Location:
         folder = source.folder or self.clone(str(source.location), source.ref, folders, attempt)
-        return Tree.of(folder, project)
+        return tree_of(folder, project)

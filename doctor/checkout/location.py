@@ -53,9 +53,8 @@ def _locate(folder: Path, project: str | None) -> Location:
         if named or members:
             raise UsageError(_not_here(folder, wanted, named))
     if not (folder / LISTS).is_file():
-        hint = (
-            " It is a build folder: give it as --build-dir." * (folder / "CMakeCache.txt").exists()
-        )
+        is_build = (folder / "CMakeCache.txt").exists()
+        hint = " It is a build folder: give it as --build-dir." if is_build else ""
         raise UsageError(f"{folder}: no {LISTS}, so this is not the top of a checkout.{hint}")
     (folder / LISTS).open("rb").close()
     if in_monorepo:

@@ -13,7 +13,7 @@ from ci.cell.artifacts.formats import FORMATS, native_kind
 from ci.cell.folder import BuildFolder
 from ci.cell.goals import library_only
 from ci.cell.job import Ended, Job
-from ci.source.trees import Tree
+from doctor.checkout import Location
 from doctor.core.causes import finding
 from doctor.core.model import Fix
 from envs.runners.base import Runner
@@ -45,7 +45,7 @@ def require_packaging(job: Job, folder: BuildFolder) -> None:
 
 
 def make(
-    job: Job, folder: BuildFolder, trees: Collection[Tree], kind: str, into: Path
+    job: Job, folder: BuildFolder, trees: Collection[Location], kind: str, into: Path
 ) -> Sequence[Path]:
     into.mkdir(parents=True)
     if kind == "tar":
@@ -67,7 +67,7 @@ def make(
 
 
 @contextmanager
-def _runner_for(job: Job, trees: Collection[Tree], kind: str) -> Iterator[Runner]:
+def _runner_for(job: Job, trees: Collection[Location], kind: str) -> Iterator[Runner]:
     """rpmbuild comes in a layer that only CPack sees, so the build's caches stay valid."""
     if kind != "rpm" or job.runner.which("rpmbuild"):
         yield job.runner

@@ -15,7 +15,7 @@ from ci.cell.artifacts.proof import Proof, prove
 from ci.cell.folder import BuildFolder
 from ci.cell.job import Ended, Job
 from ci.results import Artifact
-from ci.source.trees import Tree
+from doctor.checkout import Location
 from doctor.core.schema import scrub
 from envs.support.paths import erase
 
@@ -23,7 +23,7 @@ _SCHEMA = 1
 _CHUNK_BYTES = 1 << 20
 
 
-def package(job: Job, folder: BuildFolder, trees: Collection[Tree]) -> None:
+def package(job: Job, folder: BuildFolder, trees: Collection[Location]) -> None:
     """An artifact that fails its proof is kept too, for a look at what is wrong with it."""
     work = folder.path / "packages"
     proofs: dict[str, Proof] = {}

@@ -16,7 +16,7 @@ from ci.cell.deps import building
 from ci.cell.deps.requirements import FILE, Requirement, read_requirements
 from ci.cell.directories import WRITABLE
 from ci.cell.job import Ended, Job
-from ci.source.trees import Tree
+from doctor.checkout import Location
 from doctor.checkout.private_git import head_commit
 from doctor.core.causes import finding
 from doctor.core.model import Fix
@@ -26,7 +26,7 @@ from envs.support.errors import UsageError
 from envs.support.paths import erase
 
 
-def dependency_prefixes(job: Job, tree: Tree, held: ExitStack) -> list[Path]:
+def dependency_prefixes(job: Job, tree: Location, held: ExitStack) -> list[Path]:
     """They stay in the cache for as long as `held` is open."""
     if not any(variant.deps for variant in job.variants):
         return []
@@ -46,7 +46,7 @@ def dependency_prefixes(job: Job, tree: Tree, held: ExitStack) -> list[Path]:
 class _Provider:
     """None of the cell's own source or options goes in, so all cells can share the prefixes."""
 
-    def __init__(self, job: Job, tree: Tree, held: ExitStack) -> None:
+    def __init__(self, job: Job, tree: Location, held: ExitStack) -> None:
         self._job, self._tree, self._held = job, tree, held
         self._seen: set[str] = set()
         self.prefixes: list[Path] = []

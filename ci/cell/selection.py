@@ -51,8 +51,9 @@ def _for_depth(job: Job, folder: BuildFolder, goals: Goals) -> Selection:
     if depth == "configure" or not shard_build.is_first(job):
         return Selection()
     is_small = len(folder.compiles) <= SMALL_PROJECT
-    if depth == "smoke" and not is_small and (sample := smoke.choose(job, folder, goals.compiles)):
-        return Selection(sample, is_verified=True)
+    if depth == "smoke" and not is_small and (sample := smoke.choose(job, folder)):
+        others = smoke.other_kinds(job, folder, goals.compiles, sample)
+        return Selection(sample, others, is_verified=True)
     first = () if is_small else _one_from_each_target(folder, goals.compiles)
     return Selection(first, targets=goals.names, is_verified=True)
 
@@ -61,7 +62,7 @@ def _only(job: Job, folder: BuildFolder, goals: Goals, names: Sequence[str]) -> 
     """Sources that have failed elsewhere. They get code generation if one had it there."""
     wanted = [item for item in folder.compiles if folder.name_of(item.source) in names]
     usual, changed = _for_depth(job, folder, goals), job.change.files if job.change else None
-    if usual.front_end:
+    if folder.part.depth == "syntax":
         return Selection(front_end=wanted)
     if usual.targets or changed is None:
         return Selection(wanted)

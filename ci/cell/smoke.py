@@ -18,13 +18,10 @@ _SMALLEST = 3
 _KERNEL = re.compile(rb"\b__global__\b|<<<|\bhipLaunchKernelGGL\b")
 
 
-def choose(job: Job, folder: BuildFolder, built: Sequence[Compile]) -> list[Compile]:
-    """`built` has the compile steps of a full build."""
+def choose(job: Job, folder: BuildFolder) -> list[Compile]:
     part = folder.part
-    # Generated sources come with the cost of their generator.
     own = [item for item in folder.compiles if item.is_below(part.tree.root)]
-    # The base must get the same sample, and a changed file's size may differ there.
-    unchanged = [item for item in own if item.source not in job.changed_files]
+    unchanged = _candidates(job, folder, own)
     patterns = [
         *(part.config.smoke or part.recipe.smoke),
         *(pattern for variant in part.variants for pattern in variant.smoke),
@@ -34,15 +31,24 @@ def choose(job: Job, folder: BuildFolder, built: Sequence[Compile]) -> list[Comp
     chosen = chosen or sorted(unchanged, key=Compile.size)[:_SMALLEST]
     if not part.recipe.kernel_folder:
         chosen += _device_code(job.cell.targets, chosen, unchanged or own, folder)
-    if not part.config.smoke:
-        chosen += _other_kinds(chosen, set(unchanged).intersection(built))
     return list(dict.fromkeys(chosen))
 
 
-def _other_kinds(chosen: Sequence[Compile], compiles: Iterable[Compile]) -> list[Compile]:
-    """A source from each kind of library or program that the sample lacks so far."""
-    groups = by_target(sorted(compiles, key=lambda item: (item.size(), item.output)), _MOST_KINDS)
-    return [group[0] for group in groups if set(group).isdisjoint(chosen)]
+def other_kinds(
+    job: Job, folder: BuildFolder, compiles: Sequence[Compile], sample: Sequence[Compile]
+) -> list[Compile]:
+    """A source from each kind of library or program that is not in the sample."""
+    if folder.part.config.smoke:  # the user has chosen the whole sample
+        return []
+    groups = by_target(sorted(_candidates(job, folder, compiles), key=Compile.size), _MOST_KINDS)
+    return [group[0] for group in groups if set(group).isdisjoint(sample)]
+
+
+def _candidates(job: Job, folder: BuildFolder, compiles: Iterable[Compile]) -> list[Compile]:
+    """A generated source would need its generator. A changed one has another size on the base,
+    which must get the same sample."""
+    own = (item for item in compiles if item.is_below(folder.part.tree.root))
+    return [item for item in own if item.source not in job.changed_files]
 
 
 def _matching(pattern: str, compiles: Iterable[Compile], root: Path) -> list[Compile]:

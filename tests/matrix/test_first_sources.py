@@ -23,19 +23,19 @@ def add_directories(plain, directories):
         write(plain.source / directory, {"CMakeLists.txt": LIBRARIES, **files})
 
 
-def objects(cell):
-    return [path.name for path in Path(cell["build_dir"]).rglob("*.c.o")]
+def outputs(cell, pattern):
+    return [path.name for path in Path(cell["build_dir"]).rglob(pattern)]
 
 
 def test_a_program_that_cannot_compile_fails_before_the_library_is_built(plain):
     add_directories(plain, {"tool": {"tool.c": "#error too new\n"}})
     cell = plain.cell("--depth=full", "--fresh", "-j1", status="failed")
-    assert len(objects(cell)) == 1
+    assert len(outputs(cell, "*.c.o")) == 1
 
 
 def test_smoke_tries_each_kind_of_library_and_one_of_many_alike(plain):
     examples = {f"example{number}.c": SOURCE * 9 for number in range(20)}
     add_directories(plain, {"examples": examples, "plugin": {"plugin.c": SOURCE * 9}})
-    built = objects(plain.cell("--fresh", status="passed"))
-    assert "plugin.c.o" in built
+    built = outputs(plain.cell("--fresh", status="passed"), "*.checked")
+    assert "plugin.c.o.checked" in built
     assert sum(name.startswith("example") for name in built) == 1

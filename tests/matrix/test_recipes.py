@@ -39,7 +39,6 @@ def test_miopen_smoke_lists_what_is_off_and_compiles_a_kernel(workshop):
         "tmp_dir.cpp.o",
         "handlehip.cpp.o",
         "tensor.cpp.o",
-        "main.cpp.o",
     }
     assert held_targets(objects(cell)["MIOpenVecAdd.cpp.o"]) == {"gfx1100"}
     assert "rocMLIR" in cell["disabled"]
@@ -85,8 +84,7 @@ def test_ck_smoke_takes_cheap_instances_for_every_target(workshop):
     write(source, {lists: lists.read_text() + costly, **instances})
     built = objects(workshop.one(*cell_flags(source, "ck/gfx90a+gfx1100")))
     pooling = "device_max_pool2d_fwd_instance.cpp.o"
-    assert "host_tensor.cpp.o" in built
-    assert len(built.keys() & {f"{Path(name).name}.o" for name in instances}) == 1
+    assert set(built) == {"host_tensor.cpp.o", pooling}
     assert held_targets(built[pooling]) == {"gfx90a", "gfx1100"}
 
 

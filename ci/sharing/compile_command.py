@@ -67,6 +67,10 @@ class CompileCommand:
         distinct = (*dict.fromkeys(targets),)
         return cls(argv[0], (*flags,), source, distinct, output, depfile, (*rule,))
 
+    @property
+    def fails_on_warnings(self) -> bool:
+        return any(flag.startswith(("-Werror", "-pedantic-errors")) for flag in self.flags)
+
     def with_relative_file_macro(self, folder: Path) -> CompileCommand:
         """Have __FILE__ start from the build folder, as ccache does, so that all cells agree."""
         return replace(self, flags=(*self.flags, f"-fmacro-prefix-map={folder}=.."))

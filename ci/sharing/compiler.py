@@ -13,7 +13,7 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -119,28 +119,36 @@ class SharingCompiler:
         device = self._read(step, host)
         if device.own_digest != host.own_digest or device.has_kernel:
             return _compile_device(step, command, target)
-        differing = set(device.platform_digests) - set(host.platform_digests)
-        if not self._platform_passes(step, command, target, differing):
+        if not self._front_end_passes(step, command, target, host, device):
             return False
         self.scans.remember(key, Scan(device, host_scan.depfile), started)
         return True
 
-    def _platform_passes(
-        self, step: Step, command: CompileCommand, target: str, headers: Iterable[str]
+    def _front_end_passes(
+        self,
+        step: Step,
+        command: CompileCommand,
+        target: str,
+        host: Preprocessed,
+        device: Preprocessed,
     ) -> bool:
-        """The platform's headers differ on the device side, and one that is broken there must show.
+        """Check the device side of a source with the host's code, if it can still fail there.
 
-        So the front end checks the first source that includes each of them.
+        The platform's headers differ there, so the first source to include each is checked for each
+        target. The same code can also draw other warnings there, which any one target shows.
         """
-        flags = [
-            w for w in self._comparable(command.flags) if not w.startswith(_PREPROCESSOR_FLAGS)
-        ]
-        prefix = store.digest(self.scope, command.compiler, flags, target)
-        unchecked = [prefix + name for name in headers if self.objects.get(prefix + name) is None]
-        if unchecked and not step.run_check(command.check_device(target)):
-            return False
-        for key in unchecked:
-            self.objects.put(key, b"")
+        flags = self._comparable([command.compiler, *command.flags])
+        general = [word for word in flags if not word.startswith(_PREPROCESSOR_FLAGS)]
+        prefix = store.digest(self.scope, general)
+        headers = set(device.platform_digests) - set(host.platform_digests)
+        keys = [prefix + target + header for header in headers]
+        keys += [prefix + host.digest] if command.fails_on_warnings else []
+        with self.objects.turn(prefix + host.digest, self.check):
+            unchecked = [key for key in keys if self.objects.get(key) is None]
+            if unchecked and not step.run_check(command.check_device(target)):
+                return False
+            for key in unchecked:
+                self.objects.put(key, b"")
         return True
 
     def _read(self, step: Step, host: Preprocessed | None = None) -> Preprocessed:

@@ -118,3 +118,15 @@ def test_a_remembered_scan_does_not_hide_a_later_break_on_the_device_side(tmp_pa
         assert any((workshop.cache / "scans").iterdir())
         write(source, {header: "#error broken\n"})
         workshop.one(*flags, status="failed")
+
+
+@pytest.mark.slow
+def test_a_warning_that_only_the_device_side_gives_fails_under_werror(tmp_path):
+    workshop = Workshop(tmp_path)
+    files = {"CMakeLists.txt": LISTS.partition("set_source")[0], "family.h.in": ""}
+    # The first source is checked in any case, for the platform's headers.
+    files |= {"a.cpp": "", "z.cpp": "__attribute__((force_align_arg_pointer)) void z() {}\n"}
+    source = write(workshop.folder / "warned", files)
+    flags = ("--source", source, "--gpu-targets=gfx90a", "--depth=full", "-j1")
+    cell = workshop.one(*flags, status="failed")
+    assert "unknown attribute 'force_align_arg_pointer'" in log_of(cell)

@@ -1,7 +1,6 @@
 """What a run leaves behind: `results.json`, written and read back."""
 
 import json
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, Literal
 from doctor.core.model import Finding
 from doctor.core.schema import scrub
 from envs.support.datafile import read_json
+from envs.support.paths import write_atomically
 from envs.support.records import read_record
 from envs.support.table import Table
 
@@ -65,7 +65,7 @@ class SourceCost:
 
 @dataclass(frozen=True)
 class Judgement:
-    """The verdict on one failure or test, beside the base's."""
+    """The verdict on one failure or test, from comparing it with the base."""
 
     what: str
     verdict: Verdict
@@ -88,7 +88,7 @@ class Coverage:
 
 @dataclass(frozen=True)
 class ShardResult:
-    """Marks the result of one part of a cell."""
+    """Marks a result as that of one shard of a cell."""
 
     number: int
     of: int
@@ -138,7 +138,7 @@ class CellResult:
     shared_objects: int = 0
     """How many objects it took from another cell of the run, since they hold no device code."""
     costs: tuple[SourceCost, ...] = ()
-    """The slowest and the hungriest sources."""
+    """The sources that took the most time and the most memory."""
     tests: tuple[TestResult, ...] = ()
     steps: tuple[StepResult, ...] = ()
     artifacts: tuple[Artifact, ...] = ()
@@ -182,16 +182,6 @@ class CellResult:
     @property
     def hit_infrastructure(self) -> bool:
         return self.is_red and bool(self.errors) and self.errors[0].blame == "infrastructure"
-
-
-def write_atomically(path: Path, text: str) -> None:
-    """A reader, or a run after a kill, sees the old file or the new one and never half."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.write_text(text, encoding="utf-8")
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
 
 
 def results_to_json(cells: Iterable[CellResult]) -> dict[str, Any]:

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ci.results import write_atomically
 from envs import __version__
-from envs.support.paths import cache_dir
+from envs.support.paths import cache_dir, write_atomically
 
 FORMAT = 1
 

@@ -12,8 +12,9 @@ from pathlib import Path
 from ci.cache import store
 from ci.cell import downloads, memo_keys
 from ci.cell.diagnosis import Diagnosis, as_handled, block_unless_worked_around
+from ci.cell.ending import Ended
 from ci.cell.folder import BuildFolder
-from ci.cell.job import Ended, Job
+from ci.cell.job import Job
 from ci.cell.missing_packages import will_install
 from doctor.checkout import Checkout, read_checkout
 from doctor.checkout.cmake_cache import read_cache
@@ -50,8 +51,8 @@ class Adaptation:
 class Adapter:
     def __init__(self, job: Job, folder: BuildFolder) -> None:
         self._job, self._folder, self._step = job, folder, folder.step
-        part = folder.part
-        self._tree: Checkout = read_checkout(part.tree.root, part.recipe.doctor_project)
+        component = folder.component
+        self._tree: Checkout = read_checkout(component.tree.root, component.recipe.doctor_project)
         self._suspects = {p for paths in users_of_removed_names(self._tree).values() for p in paths}
         self._memo = store.area("diagnoses") / f"adaptation-{store.digest(folder.path)}.json"
         sources = {path: read_text(path) for path in self._suspects}
@@ -76,7 +77,7 @@ class Adapter:
 
     def remember(self, adaptation: Adaptation, unused: Iterable[str]) -> Adaptation:
         """`unused` is CMake's own list. It holds options of ours too, which are no user's fault."""
-        if typed := {name.partition(":")[0] for name in self._folder.part.typed} & set(unused):
+        if typed := {name.partition(":")[0] for name in self._folder.component.typed} & set(unused):
             from doctor.checks.source_options import unread_options
 
             unread = unread_options(self._tree, typed, read_cache(self._folder.build))
@@ -109,17 +110,17 @@ class Adapter:
         # Installing a package is better than turning off the feature that needs it.
         if wanted_packages := [f for f in findings if will_install(self._job, f)]:
             raise Ended("blocked", *wanted_packages)
-        block_unless_worked_around(self._job, self._folder.part, findings)
+        block_unless_worked_around(self._job, self._folder.component, findings)
         return Adaptation(as_handled(findings))
 
     def _context(self, defines: Mapping[str, str]) -> Context:
-        part, defines = self._folder.part, {**self._step.defines, **defines}
-        variables = {**self._step.variables, **part.variables}
+        component, defines = self._folder.component, {**self._step.defines, **defines}
+        variables = {**self._step.variables, **component.variables}
         request = Request(
-            project=part.recipe.doctor_project,
-            source=part.tree.root,
+            project=component.recipe.doctor_project,
+            source=component.tree.root,
             defines=defines,
-            presets=defines.keys() - part.typed,
+            presets=defines.keys() - component.typed,
             variables={name: value for name, value in variables.items() if value is not None},
             network=self._job.has_network,
         )

@@ -29,7 +29,7 @@ class Affected:
         assert job.change
         self._job, self._change, self.folder = job, job.change, folder
         self._may_configure = may_configure
-        top = str(folder.part.tree.top)
+        top = str(folder.component.tree.top)
         self.changed = {
             str(folder.source) + path.removeprefix(top): name
             for path, name in job.change.files.items()
@@ -81,8 +81,11 @@ class Affected:
         return self._cmake_inputs.intersection(self.changed).union(used)
 
     def _is_own_file(self, path: str) -> bool:
-        """Otherwise only its name counts: a source may now find another file of that name, or it
-        reads the copy that an earlier part of a chain has installed."""
+        """For any other, a scanned file of the same name counts as a match.
+
+        After a header is deleted, a source may find another of that name. In a chain, it reads the
+        installed copy of a changed header.
+        """
         return os.path.isfile(path) and self.folder.model.holds(path)
 
     def _compare_with_base(self) -> Differences:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ci.cell.job import Ended
+from ci.cell.ending import Ended
 from ci.cell.ninja import MOST_FAILED_STEPS
 
 # One error settles the result. A little more time may show a new error behind an old one.

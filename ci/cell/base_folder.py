@@ -10,8 +10,9 @@ from ci.cell import warm
 from ci.cell.build_graph import Edge
 from ci.cell.compile_db import Compile, ninja_dependencies
 from ci.cell.configure import run_cmake
+from ci.cell.ending import Ended
 from ci.cell.folder import BuildFolder
-from ci.cell.job import Ended, Job
+from ci.cell.job import Job
 from doctor.checkout.files import read_text
 
 
@@ -35,7 +36,7 @@ def configured_base(job: Job, head: BuildFolder) -> BuildFolder | None:
     """
     if not job.change or not job.change.base:
         return None
-    top = head.part.tree.top
+    top = head.component.tree.top
     paths = [path for path in map(Path, job.change.files) if path.is_relative_to(top)]
     versions = {str(path.relative_to(top)): job.change.base.copy_of(path) for path in paths}
     base = replace(head, path=Path(f"{head.path}-base"), replaced=versions)

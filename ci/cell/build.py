@@ -9,10 +9,11 @@ from ci.cell import coverage, shard_build
 from ci.cell.change_check import ChangeCheck
 from ci.cell.compile_db import Compile
 from ci.cell.costs import record_footprint
+from ci.cell.ending import Ended
 from ci.cell.folder import BuildFolder
 from ci.cell.goals import Goals
 from ci.cell.install_tree import install
-from ci.cell.job import Ended, Job
+from ci.cell.job import Job
 from ci.cell.ninja import Ninja
 from ci.cell.selection import Selection, select
 
@@ -29,9 +30,9 @@ def build(job: Job, folder: BuildFolder, goals: Goals, held: ExitStack) -> Seque
         elif failure:
             raise failure
     finally:
-        if folder.part.is_main:
+        if folder.component.is_main:
             coverage.record(job, ninja, check.checks, check.gaps)
-    if selection.targets and goals.is_whole and folder.part.depth in ("full", "test"):
+    if selection.targets and goals.is_whole and folder.component.depth in ("full", "test"):
         install(job, folder)
     record_footprint(job, folder, goals.compiles, ninja.passed)
     if not selection.is_verified:
@@ -53,6 +54,6 @@ def _build(job: Job, ninja: Ninja, selection: Selection, goals: Goals) -> Ended 
     except Ended as failure:
         return failure
     finally:
-        if not ninja.folder.part.is_dependency:
+        if not ninja.folder.component.is_dependency:
             job.record.costs += ninja.costliest
     return None

@@ -69,7 +69,7 @@ class BuildModel:
 
     @cached_property
     def _links(self) -> dict[str, str]:
-        """A link to another part of the checkout counts as leading to that part's name here."""
+        """A link into the checkout counts as leading to the same path in the copy."""
         top, copy = f"{self.copy.original.top}/", f"{self.copy.path}/"
         return {
             copy + name: copy + real.removeprefix(top) if real.startswith(top) else real
@@ -78,12 +78,13 @@ class BuildModel:
 
     @cached_property
     def _exits(self) -> tuple[str, ...]:
+        """The links that lead out of the copy."""
         copy, links = f"{self.copy.path}/", self.copy.links()
         exits = (name for name, real in links.items() if not real.startswith(copy))
         return tuple(copy + n + ("/" if os.path.isdir(links[n]) else "") for n in exits)
 
     def _linked_headers(self) -> Iterator[str]:
-        """Those of a monorepo's other projects."""
+        """The headers of a monorepo's other projects, which the copy only links to."""
         commands = (item.command for item in self.compiles) if self._exits else ()
         named = {
             quoted or plain for text in commands for quoted, plain in _SEARCH_PATH.findall(text)

@@ -7,9 +7,10 @@ from contextlib import ExitStack
 
 from ci.cell import optional_parts, other_steps, shard_build
 from ci.cell.allowance import Allowance
+from ci.cell.ending import Ended
 from ci.cell.folder_check import FolderCheck
 from ci.cell.goals import Goals
-from ci.cell.job import Ended, Job
+from ci.cell.job import Job
 from ci.cell.ninja import Ninja
 from ci.source.change import is_cmake_code
 
@@ -17,7 +18,7 @@ from ci.source.change import is_cmake_code
 class ChangeCheck:
     def __init__(self, job: Job, ninja: Ninja, goals: Goals, held: ExitStack) -> None:
         self._job, self._ninja, self._goals, self._held = job, ninja, goals, held
-        may_compile = goals.is_whole and ninja.folder.part.depth != "configure"
+        may_compile = goals.is_whole and ninja.folder.component.depth != "configure"
         self._allowance = Allowance(job.options.budget if may_compile else 0)
         self.checks: list[FolderCheck] = []
         """For the cell's folder, and for one with the tests and examples on if that is needed."""
@@ -81,10 +82,10 @@ class ChangeCheck:
         in_full_build = graph.upstream(map(graph.path, self._goals.names))
         if has_linked and failure:
             yield from other_steps.unlinked(main, in_full_build)
-        if main.folder.part.depth not in ("full", "test"):
+        if main.folder.component.depth not in ("full", "test"):
             yield from other_steps.uninstalled(main)
         for check in self.checks:
-            # Of the generators, those of targets such as `tidy` or `format` are no part of a build.
+            # Custom commands that only targets such as `tidy` or `format` need are left out.
             own = check.folder.model.graph
             built = own.upstream(map(own.path, self._goals.names))
             steps = {edge for edge in check.affected.other_steps if edge.links or edge in built}

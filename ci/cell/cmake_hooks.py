@@ -6,12 +6,12 @@ import contextlib
 import re
 from pathlib import Path
 
-from ci.cell.part import Part
+from ci.cell.component import Component
 from ci.matrix.recipes import DATA
-from ci.results import write_atomically
 from doctor.checkout.knowledge import project_facts
 from doctor.cmake.trial import WITHOUT_TIDY
 from doctor.core.probe import SOURCES
+from envs.support.paths import write_atomically
 
 COMPILE_LAUNCHER = "launch-compile"
 _LINK_LAUNCHER = "launch-link"
@@ -31,15 +31,18 @@ def install(folder: Path) -> None:
             path.chmod(0o755)
 
 
-def defines(folder: Path, part: Part, compiler_cache: str | None) -> dict[str, str]:
+def defines(folder: Path, component: Component, compiler_cache: str | None) -> dict[str, str]:
     compile_launcher = ";".join(filter(None, (str(folder / COMPILE_LAUNCHER), compiler_cache)))
     hooks = {f"CMAKE_{name}_COMPILER_LAUNCHER": compile_launcher for name in ("C", "CXX", "HIP")}
     hooks |= {
         f"CMAKE_{name}_LINKER_LAUNCHER": str(folder / _LINK_LAUNCHER) for name in ("C", "CXX")
     }
-    wanted = (*part.named_targets, *(name for v in part.variants for name in v.build_targets))
+    wanted = (
+        *component.named_targets,
+        *(name for v in component.variants for name in v.build_targets),
+    )
     wants_tidy = any(name.startswith(("tidy", "analyze")) for name in wanted)
-    if project_facts(part.recipe.name).has_costly_tidy and not wants_tidy:
+    if project_facts(component.recipe.name).has_costly_tidy and not wants_tidy:
         hooks["CMAKE_PROJECT_INCLUDE"] = str(folder / WITHOUT_TIDY)
     return hooks
 

@@ -57,7 +57,7 @@ class Compile:
 
     @property
     def target(self) -> tuple[str, ...]:
-        """Its library or program: the path of the CMake directory, and then the name."""
+        """Its CMake directory and target, such as ("src", "MIOpen.dir")."""
         directory, _, rest = self.output.partition("CMakeFiles/")
         return (*directory.split("/")[:-1], rest.partition("/")[0])
 
@@ -68,7 +68,7 @@ class Compile:
         return target.partition(":")[0] in self.command.partition("-arch=")[2]
 
     def size(self) -> float:
-        """The best guess at its cost that there is before compiling it."""
+        """A rough guess at its cost, for a source that has never been compiled."""
         try:
             return os.stat(self.source).st_size
         except OSError:

@@ -13,7 +13,8 @@ from pathlib import Path
 
 from ci.cache import store
 from ci.cell.directories import Directories
-from ci.cell.job import Ended, Job
+from ci.cell.ending import Ended
+from ci.cell.job import Job
 from ci.matrix.run_options import RunOptions
 from doctor.core.causes import finding
 from doctor.core.model import Fix

@@ -6,29 +6,30 @@ from contextlib import ExitStack
 
 from ci.cell import diagnosis, warm
 from ci.cell.adaptation import Adaptation, Adapter
+from ci.cell.component import Component
+from ci.cell.ending import Ended
 from ci.cell.folder import BuildFolder
-from ci.cell.job import Ended, Job
-from ci.cell.part import Part
+from ci.cell.job import Job
 from doctor.checkout.cmake_cache import read_cache
 from doctor.cmake.switches import switch_values
 from doctor.cmake.transcript import unused_options
 
 
-def configured_folder(job: Job, part: Part, held: ExitStack) -> BuildFolder:
+def configured_folder(job: Job, component: Component, held: ExitStack) -> BuildFolder:
     """A tree that configures at the first attempt pays for no trial configure.
 
-    The folder stays locked until `held` is closed, since later parts read what it installed.
+    The folder stays locked until `held` is closed, since later components read its installation.
     """
-    with job.stage("doctor", part.recipe.name):
-        first = held.enter_context(diagnosis.diagnosed(job, part))
-        folder = held.enter_context(BuildFolder.claim(job, part, first))
+    with job.stage("doctor", component.recipe.name):
+        first = held.enter_context(diagnosis.diagnosed(job, component))
+        folder = held.enter_context(BuildFolder.claim(job, component, first))
         adapter = Adapter(job, folder)
         adaptation = adapter.foreseen()
 
     def configure_with(adaptation: Adaptation) -> list[str]:
         folder.adapt(adaptation.applied_to(first))
         diagnosis.record(job, folder.diagnosis)
-        with job.stage("configure", part.recipe.name):
+        with job.stage("configure", component.recipe.name):
             return unused_options(run_cmake(job, folder))
 
     failure = None
@@ -39,7 +40,7 @@ def configured_folder(job: Job, part: Part, held: ExitStack) -> BuildFolder:
             raise
         failure = ending
     if failure or adapter.is_bound_to_fail():
-        with job.stage("doctor", part.recipe.name):
+        with job.stage("doctor", component.recipe.name):
             tried, adaptation = adaptation, adapter.examine()
         job.record.stage = "configure"
         if failure and adaptation.options == tried.options:

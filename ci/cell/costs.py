@@ -33,17 +33,17 @@ def record_footprint(
     """For forecasts. `whole` has the compiles of a full build, and `built` those of this depth."""
     if job.change or job.only_sources is not None or job.options.shard:
         return
-    part = folder.part
+    component = folder.component
     history = History(*_history_key(job, folder))
-    file = FootprintFile(history, part.recipe.name, job.options, job.config)
+    file = FootprintFile(history, component.recipe.name, job.options, job.config)
     footprint = file.load() or Footprint()
-    for depth, compiles in {"full": whole, part.depth: built}.items():
-        if depth == part.depth or part.depth != "test":
+    for depth, compiles in {"full": whole, component.depth: built}.items():
+        if depth == component.depth or component.depth != "test":
             footprint.sources[depth] = sorted(folder.name_of(item.source) for item in compiles)
     # A folder that has been built to a greater depth would overstate this one.
-    deeper = DEPTHS[DEPTHS.index(part.depth) + 1 :]
+    deeper = DEPTHS[DEPTHS.index(component.depth) + 1 :]
     if footprint.folder != str(folder.path) or footprint.disk_bytes.keys().isdisjoint(deeper):
-        footprint.disk_bytes[part.depth] = _disk_usage(folder.path)
+        footprint.disk_bytes[component.depth] = _disk_usage(folder.path)
     footprint.folder = str(folder.path)
     stages = job.stage_seconds
     if time.time() - (folder.path / CONFIGURED).stat().st_mtime < sum(stages.values()):
@@ -52,8 +52,8 @@ def record_footprint(
 
 
 def _history_key(job: Job, folder: BuildFolder) -> tuple[str, Path, str, str, str]:
-    cell, part = job.cell, folder.part
-    return part.recipe.name, part.tree.root, cell.env, cell.target, cell.variant
+    cell, component = job.cell, folder.component
+    return component.recipe.name, component.tree.root, cell.env, cell.target, cell.variant
 
 
 def _disk_usage(top: Path) -> int:
@@ -75,7 +75,7 @@ class CostRecorder:
         where = _history_key(job, folder)
         self._history = History(*where, syntax_only=syntax_only, change_id=job.change_id)
         trusted = History(*where, syntax_only=syntax_only).best_known() if job.change_id else {}
-        self._folder, self._recipe = folder, folder.part.recipe
+        self._folder, self._recipe = folder, folder.component.recipe
         # A shard may run on a machine that has never built the cell.
         planned = {name: Cost(s) for name, s in job.split.costs.items()} if job.split else {}
         self._earlier = {**planned, **trusted, **self._history.best_known()}

@@ -10,10 +10,11 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from ci.cell import selected_tests
+from ci.cell.ending import Ended
 from ci.cell.folder import BuildFolder
 from ci.cell.goals import Goals
 from ci.cell.gpu_access import gpu_runner, why_no_gpu
-from ci.cell.job import Ended, Job
+from ci.cell.job import Job
 from ci.results import TestResult, TestStatus
 from doctor.checkout import Location
 from envs.runners.base import Runner
@@ -32,7 +33,7 @@ def run_tests(job: Job, builds: Mapping[BuildFolder, Goals], trees: Collection[L
             selection = selected_tests.ctest_arguments(job, folder, goals.names, runner)
             if selection is not None:
                 _run_ctest(job, folder, runner, selection)
-            elif folder.part.is_main:
+            elif folder.component.is_main:
                 raise selected_tests.nothing_selected(job, folder, runner)
     if all(test.status == "skipped" for test in job.record.tests):
         raise Ended("skipped", reason="it was built, but no test ran")
@@ -54,7 +55,7 @@ def _run_ctest(job: Job, folder: BuildFolder, runner: Runner, selection: Sequenc
         argv, variables=folder.variables, cwd=folder.build, on_text=follow, runner=runner
     )
     tests = [test for path in folder.build.glob("Testing/*/Test.xml") for test in _read(path)]
-    project = folder.part.recipe.name
+    project = folder.component.recipe.name
     prefix = "" if project == job.cell.project else f"{project}/"
     job.record.tests += [replace(test, name=prefix + test.name) for test in tests]
     if not done.ok:

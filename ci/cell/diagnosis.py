@@ -13,8 +13,9 @@ from pathlib import Path
 
 from ci.cache import store
 from ci.cell import memo_keys
-from ci.cell.job import Ended, Job
-from ci.cell.part import Part
+from ci.cell.component import Component
+from ci.cell.ending import Ended
+from ci.cell.job import Job
 from doctor.checkout import Checkout, read_checkout
 from doctor.core.causes import finding
 from doctor.core.check import Context, Request
@@ -39,18 +40,23 @@ class Diagnosis:
 
 
 @contextmanager
-def diagnosed(job: Job, part: Part) -> Iterator[Diagnosis]:
+def diagnosed(job: Job, component: Component) -> Iterator[Diagnosis]:
     """Ends the cell if the build cannot work. A failure in the block has the doctor look again."""
-    tree = read_checkout(part.tree.root, part.recipe.doctor_project, part.defines)
-    known = _known_options(part, tree)
-    wanted = (part.recipe.name, part.defines_for(known), known, part.insists)
+    tree = read_checkout(component.tree.root, component.recipe.doctor_project, component.defines)
+    known = _known_options(component, tree)
+    wanted = (
+        component.recipe.name,
+        component.defines_for(known),
+        known,
+        component.required_options,
+    )
     key = store.digest(memo_keys.machine_key(job), memo_keys.stated_needs_key(tree), wanted)
     memo = store.area("diagnoses") / f"{key}.json"
     diagnosis = None if job.options.fresh else _recall(job, memo)
     if diagnosis:
         job.log.write("Nothing has changed since the doctor last looked.")
     else:
-        diagnosis = _examine(job, part, known)
+        diagnosis = _examine(job, component, known)
         _remember(job, memo, diagnosis)
     record(job, diagnosis)
     try:
@@ -77,8 +83,8 @@ def record(job: Job, diagnosis: Diagnosis) -> None:
     job.record.versions = dict(diagnosis.versions)
 
 
-def block_unless_worked_around(job: Job, part: Part, findings: Sequence[Finding]) -> None:
-    chosen = {**part.insists, **part.defines}
+def block_unless_worked_around(job: Job, component: Component, findings: Sequence[Finding]) -> None:
+    chosen = {**component.required_options, **component.defines}
     errors = (found for found in findings if found.severity == "error")
     if blockers := [found for found in errors if not is_worked_around(found, chosen)]:
         for found in blockers:
@@ -91,25 +97,25 @@ def as_handled(findings: Iterable[Finding]) -> tuple[Finding, ...]:
     return tuple(replace(f, severity="warning") for f in findings if f.severity != "info")
 
 
-def _examine(job: Job, part: Part, known: tuple[str, ...]) -> Diagnosis:
+def _examine(job: Job, component: Component, known: tuple[str, ...]) -> Diagnosis:
     from doctor.engine import diagnose
 
-    defines = part.defines_for(known)
+    defines = component.defines_for(known)
     request = Request(
-        project=part.recipe.doctor_project,
-        source=part.tree.root,
+        project=component.recipe.doctor_project,
+        source=component.tree.root,
         build_dir=job.directories.builds / "new",
         gpu_targets=Reading(job.cell.targets),
         defines=defines,
-        presets=defines.keys() - part.typed,
+        presets=defines.keys() - component.typed,
         configure=False,
     )
     with job.share():
         report = diagnose(job.runner, request)
     job.check()
     job.record.versions = versions = _versions(report)
-    findings = _relevant(job, part, report)
-    block_unless_worked_around(job, part, findings)
+    findings = _relevant(job, component, report)
+    block_unless_worked_around(job, component, findings)
     if not report.configure or report.configure.generator != "Ninja":
         blocker = _no_ninja(job) if report.configure else _no_configure_step(report)
         raise Ended("blocked", blocker, *as_handled(findings))
@@ -131,10 +137,10 @@ def _versions(report: Report) -> dict[str, str]:
     return {tool: str(version) for tool, version in found.items() if version}
 
 
-def _relevant(job: Job, part: Part, report: Report) -> list[Finding]:
+def _relevant(job: Job, component: Component, report: Report) -> list[Finding]:
     """Memory and disk are judged for a whole build from nothing, so they only ever warn of one."""
     estimates = [found for found in report.findings if found.id.startswith("resources.")]
-    if part.depth in ("full", "test"):
+    if component.depth in ("full", "test"):
         job.record.findings += as_handled(f for f in estimates if f.subject != "jobs")
     return [f for f in report.findings if f not in estimates and f.id != "configure.incomplete"]
 
@@ -150,12 +156,12 @@ def _with_every_warning(report: Report, request: Request) -> Configure:
     return replace(report.configure, defines=defines, disabled=disabled)
 
 
-def _known_options(part: Part, tree: Checkout) -> tuple[str, ...]:
-    for variant in part.variants:
+def _known_options(component: Component, tree: Checkout) -> tuple[str, ...]:
+    for variant in component.variants:
         if absent := [name for name in variant.requires if not tree.has(name)]:
             reason = f"the {variant.name} variant needs {absent[0]}, which this tree does not have"
             raise Ended("skipped", reason=reason)
-    return tuple(name for name in part.options if tree.has(name))
+    return tuple(name for name in component.options if tree.has(name))
 
 
 def _no_ninja(job: Job) -> Finding:

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from ci.cache import store
 from ci.cell import cmake_hooks, launcher
 from ci.cell.costs import CostRecorder
+from ci.cell.ending import Cancelled
 from ci.cell.folder import CONFIGURED, BuildFolder
-from ci.cell.job import Cancelled, Job
+from ci.cell.job import Job
 from ci.resources.recorded_costs import Cost
 from ci.sharing.compile_command import CompileCommand, source_of
 from ci.sharing.compiler import Outcome, SharingCompiler
@@ -57,10 +58,10 @@ def dispatching(
 
 
 def _sharing_compiler(job: Job, folder: BuildFolder, check: Callable[[], None]) -> SharingCompiler:
-    part, objects = folder.part, job.shared_objects
-    toolchain = store.digest(folder.diagnosis.toolchain, part.variables, folder.step.variables)
-    scope = store.digest(part.tree.root, toolchain, job.change_id)
-    project = (store.area("builds"), part.tree.top)
+    component, objects = folder.component, job.shared_objects
+    toolchain = store.digest(folder.diagnosis.toolchain, component.variables, folder.step.variables)
+    scope = store.digest(component.tree.root, toolchain, job.change_id)
+    project = (store.area("builds"), component.tree.top)
     file_names = (store.load(folder.path / CONFIGURED) or {}).get("names")
     scans = Scans(
         objects,

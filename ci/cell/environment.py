@@ -10,7 +10,8 @@ from pathlib import Path
 from ci.cell import compiler_cache
 from ci.cell.confinement import guarding, refuse_way_out
 from ci.cell.directories import Directories
-from ci.cell.job import Ended, Job
+from ci.cell.ending import Ended
+from ci.cell.job import Job
 from ci.matrix.run_options import RunOptions
 from ci.source.trees import with_history
 from doctor.checkout import Location

@@ -1,4 +1,4 @@
-"""A build folder in the cache, named after all that shapes the build."""
+"""A build folder in the cache, named by a digest of its toolchain and options."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from ci.cell import cmake_hooks
 from ci.cell.build_model import BuildModel
 from ci.cell.compile_db import Compile, ninja_dependencies, ninja_log, read_compiles
 from ci.cell.compiler_cache import CompilerCache, choose_cache
+from ci.cell.component import Component
 from ci.cell.diagnosis import Diagnosis
 from ci.cell.job import Job
 from ci.cell.outside_inputs import OutsideInputs
-from ci.cell.part import Part
 from ci.cell.source_copy import SourceCopy
 from ci.matrix.recipes import Recipe
 from ci.matrix.run_options import RunOptions
@@ -44,7 +44,7 @@ class BuildFolder:
     """
 
     path: Path
-    part: Part
+    component: Component
     diagnosis: Diagnosis
     cache: CompilerCache
     options: RunOptions
@@ -54,19 +54,19 @@ class BuildFolder:
 
     @classmethod
     @contextmanager
-    def claim(cls, job: Job, part: Part, diagnosis: Diagnosis) -> Iterator[BuildFolder]:
-        cache = choose_cache(job, store.digest(diagnosis.toolchain, part.variables))
+    def claim(cls, job: Job, component: Component, diagnosis: Diagnosis) -> Iterator[BuildFolder]:
+        cache = choose_cache(job, store.digest(diagnosis.toolchain, component.variables))
         step = diagnosis.configure
-        key = store.digest(part.tree.root, diagnosis.toolchain, step.defines, step.variables)
-        key = store.digest(key, part.variables, part.is_dependency, cache.program)
+        key = store.digest(component.tree.root, diagnosis.toolchain, step.defines, step.variables)
+        key = store.digest(key, component.variables, component.is_dependency, cache.program)
         key = store.digest(key, job.options.no_sharing)
-        path = job.directories.builds / f"{part.recipe.name}-{key}"
-        folder = cls(path, part, diagnosis, cache, job.options, job.runner.is_host)
+        path = job.directories.builds / f"{component.recipe.name}-{key}"
+        folder = cls(path, component, diagnosis, cache, job.options, job.runner.is_host)
         with locks.locked(Path(f"{folder.path}.lock"), lambda: _wait(job)):
             folder.prepare(job)
-            top = str(part.tree.top)
+            top = str(component.tree.top)
             job.log.aliases = {**job.log.aliases, str(folder.source): top, f"../{_SOURCE}": top}
-            if part.recipe.name == job.cell.project or not job.record.build_dir:
+            if component.recipe.name == job.cell.project or not job.record.build_dir:
                 job.record.build_dir = folder.build
             try:
                 yield folder
@@ -82,22 +82,22 @@ class BuildFolder:
 
     @cached_property
     def copy(self) -> SourceCopy:
-        original = original_of(self.part.tree, self.part.recipe, self.options)
+        original = original_of(self.component.tree, self.component.recipe, self.options)
         return SourceCopy(replace(original, replaced=self.replaced), self.source)
 
     @cached_property
     def outside(self) -> OutsideInputs:
-        prefixes = self.part.defines.get("CMAKE_PREFIX_PATH", "").split(";")
+        prefixes = self.component.defines.get("CMAKE_PREFIX_PATH", "").split(";")
         visible = (Path(p) for p in prefixes if self._is_visible(p) and p not in _SYSTEM_PREFIXES)
-        without = (*_outputs(self.options), self.part.tree.top)
+        without = (*_outputs(self.options), self.component.tree.top)
         return OutsideInputs(self.path / "outside.json", (*self.options.mounts, *visible), without)
 
     @cached_property
     def commit(self) -> str | None:
-        return head_commit(self.part.tree.top)
+        return head_commit(self.component.tree.top)
 
     def watch(self, paths: Iterable[str]) -> None:
-        """Have the next run notice a change in those of these files that are not in this folder."""
+        """Make the next run notice if one of these files changes outside this folder."""
         self.outside.watch(p for p in paths if self._is_visible(p) and not self.model.holds(p))
 
     def _is_visible(self, path: str) -> bool:
@@ -106,7 +106,7 @@ class BuildFolder:
 
     @cached_property
     def _shared(self) -> tuple[str, ...]:
-        return tuple(f"{path}/" for path in (cache_dir().resolve(), self.part.tree.top))
+        return tuple(f"{path}/" for path in (cache_dir().resolve(), self.component.tree.top))
 
     @property
     def build(self) -> Path:
@@ -125,13 +125,13 @@ class BuildFolder:
     @property
     def destdir(self) -> Path | None:
         """An artifact is configured for its prefix on the user's machine, and installed in here."""
-        return self.path / "install" if self.part.is_main and self.options.artifacts else None
+        return self.path / "install" if self.component.is_main and self.options.artifacts else None
 
     @cached_property
     def step(self) -> Configure:
         """The doctor's configure step, moved to this folder."""
-        tree, planned = self.part.tree, self.diagnosis.configure
-        hooks = cmake_hooks.defines(self.path, self.part, self.cache.program)
+        tree, planned = self.component.tree, self.diagnosis.configure
+        hooks = cmake_hooks.defines(self.path, self.component, self.cache.program)
         prefix = _ARTIFACT_PREFIX if self.destdir else str(self.path / "install")
         ours = {"CMAKE_INSTALL_PREFIX": prefix, **hooks}
         return replace(
@@ -151,13 +151,13 @@ class BuildFolder:
         configured = store.load(self.path / CONFIGURED) or {}
         return {
             **self.step.variables,
-            **self.part.variables,
+            **self.component.variables,
             **self.cache.variables(self.path),
             **self.cache.for_file_names(configured.get("names", "")),
             "NINJA_STATUS": "[%f/%t] ",
             "MAKEFLAGS": None,  # an outer make's job server would overrule the budget
             "DESTDIR": None,
-            # Nothing must be left in a part of the checkout that is linked rather than copied.
+            # Python and git must not write into directories that are linked to the checkout.
             "PYTHONDONTWRITEBYTECODE": "1",
             "GIT_OPTIONAL_LOCKS": "0",
         }
@@ -174,16 +174,16 @@ class BuildFolder:
         return self.model.compiles
 
     def real(self, path: str) -> str:
-        """A path from the build's own files, as the user knows it."""
+        """For a path in the copy of the source, the path in the user's checkout."""
         for alias in (str(self.source), f"../{_SOURCE}"):
             if path.startswith(alias):
-                return str(self.part.tree.top) + path.removeprefix(alias)
+                return str(self.component.tree.top) + path.removeprefix(alias)
         return path
 
     def name_of(self, source: str) -> str:
         """A source's path in the checkout or the build directory, the same wherever those are."""
         inside_build = self.real(source).removeprefix(f"{self.build}/")
-        return inside_build.removeprefix(f"{self.part.tree.root}/")
+        return inside_build.removeprefix(f"{self.component.tree.root}/")
 
     def ninja(self, *words: str) -> list[str]:
         return [self.step.cmake, "--build", str(self.build), "--", *words]

@@ -12,7 +12,8 @@ from ci.cell.affected import Affected
 from ci.cell.allowance import Allowance
 from ci.cell.compile_db import Compile
 from ci.cell.costs import CostRecorder
-from ci.cell.job import Ended, Job
+from ci.cell.ending import Ended
+from ci.cell.job import Job
 from ci.cell.ninja import MOST_FAILED_STEPS, Ninja
 from ci.cell.ninja_file import Action, scanned_files
 
@@ -104,7 +105,7 @@ class FolderCheck:
     def _compiled_whole(self) -> set[Compile]:
         changed = {item for item in self._required if item.file in self.affected.changed}
         is_few = len(changed) <= _MOST_COMPILED_WHOLE
-        return changed if is_few and self.folder.part.depth != "syntax" else set()
+        return changed if is_few and self.folder.component.depth != "syntax" else set()
 
     def _run(self, action: Action, compiles: Sequence[Compile]) -> list[Compile]:
         """Returns those that are done."""

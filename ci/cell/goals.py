@@ -21,14 +21,14 @@ class Goals:
 
 
 def chosen(job: Job, folder: BuildFolder) -> Goals:
-    part = folder.part
+    component = folder.component
     for_tests = None
-    if part.depth == "test" and selected_tests.has_filter(job.options):
+    if component.depth == "test" and selected_tests.has_filter(job.options):
         for_tests = selected_tests.goals(job, folder)
     is_installed_for_others = job.options.artifacts or any(v.chain for v in job.variants)
-    is_whole = not part.named_targets and (for_tests is None or bool(is_installed_for_others))
-    names = [*(_whole(folder) if is_whole else part.named_targets), *(for_tests or ())]
-    if is_whole and part.depth == "test" and for_tests is None:
+    is_whole = not component.named_targets and (for_tests is None or bool(is_installed_for_others))
+    names = [*(_whole(folder) if is_whole else component.named_targets), *(for_tests or ())]
+    if is_whole and component.depth == "test" and for_tests is None:
         names += _test_targets(job, folder)
     return Goals(names, folder.model.compiles_for(names), is_whole)
 
@@ -36,11 +36,14 @@ def chosen(job: Job, folder: BuildFolder) -> Goals:
 def _whole(folder: BuildFolder) -> list[str]:
     if library := library_only(folder):
         return [f"{library}/all"]
-    return ["all", *(name for variant in folder.part.variants for name in variant.build_targets)]
+    return [
+        "all",
+        *(name for variant in folder.component.variants for name in variant.build_targets),
+    ]
 
 
 def _test_targets(job: Job, folder: BuildFolder) -> list[str]:
-    tests = folder.part.recipe.test_targets
+    tests = folder.component.recipe.test_targets
     present = list(filter(folder.model.graph.has_target, tests))
     if tests and not present:
         job.record.warnings.append(
@@ -52,10 +55,12 @@ def _test_targets(job: Job, folder: BuildFolder) -> list[str]:
 
 def library_only(folder: BuildFolder) -> str | None:
     """The directory to build and install, where the rest of the project is not wanted."""
-    part = folder.part
-    library = part.recipe.library_folder
-    has_option = part.insists.keys() & set(folder.diagnosis.known_options)
-    is_wanted = any(v.library for v in part.variants) or (part.is_dependency and not has_option)
+    component = folder.component
+    library = component.recipe.library_folder
+    has_option = component.required_options.keys() & set(folder.diagnosis.known_options)
+    is_wanted = any(v.library for v in component.variants) or (
+        component.is_dependency and not has_option
+    )
     if not library or not is_wanted:
         return None
     return library if (folder.build / library / "cmake_install.cmake").exists() else None

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 
 from ci.cache import store
 from ci.cell import environment
-from ci.cell.job import Ended, Job
+from ci.cell.ending import Ended
+from ci.cell.job import Job
 from doctor.checkout import Location
 from doctor.core.causes import finding
 from doctor.core.check import Context, Request

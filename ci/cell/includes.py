@@ -1,7 +1,7 @@
 """Which sources can include a file, going by the text of their #include lines.
 
 Conditions and search paths are ignored, so the answer holds too many sources rather than too few.
-It saves asking the compiler about thousands that cannot be concerned. It also covers what Ninja
+It saves scanning thousands of sources that cannot be affected. It also covers what Ninja
 does not know: its dependency files list only the host side of a HIP source, and only the headers
 that were found, not those that would be found now.
 """

@@ -26,8 +26,8 @@ def install(job: Job, folder: BuildFolder) -> None:
             if dropped.is_relative_to(folder.path):
                 dropped.unlink(missing_ok=True)
     folder.set_done("install", built)
-    if is_unchanged and folder.part.is_dependency:
-        job.announce(f"reusing the installed {folder.part.recipe.name}")
+    if is_unchanged and folder.component.is_dependency:
+        job.announce(f"reusing the installed {folder.component.recipe.name}")
 
 
 def _listed(manifest: Path, destdir: Path | None) -> set[Path]:

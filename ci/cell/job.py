@@ -1,4 +1,4 @@
-"""A cell while it runs: its place, its log, and what it has to show so far."""
+"""A cell while it runs: its settings, its log, and the means to run or cancel a step."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, field, replace
-from datetime import datetime, timezone
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 
 from ci.cell.blame import verified, without_network
 from ci.cell.directories import Directories
+from ci.cell.ending import Cancelled, Ended
 from ci.cell.log import CellLog, Mark
+from ci.cell.record import Record
 from ci.matrix.cell import Cell
 from ci.matrix.run_options import RunOptions
 from ci.matrix.settings import Settings
@@ -22,13 +22,8 @@ from ci.matrix.shards import Split
 from ci.resources.budget import Budget
 from ci.resources.progress import Activity, View
 from ci.results import (
-    Artifact,
     CellResult,
     CellStatus,
-    Coverage,
-    SourceCost,
-    StepResult,
-    TestResult,
 )
 from ci.sharing.objects import SharedObjects
 from ci.source.change import change_of
@@ -39,66 +34,6 @@ from envs.runners.base import Runner, Variables
 from envs.support.process import Completed, stop_started_by
 
 _LIGHT_STEP_BYTES = 300 << 20
-
-
-class Ended(Exception):
-    """Raised by a stage to end the cell."""
-
-    def __init__(self, status: CellStatus, *findings: Finding, reason: str = "") -> None:
-        self.status, self.findings, self.reason = status, findings, reason
-
-    @classmethod
-    def together(cls, failures: Sequence[Ended]) -> Ended:
-        """Several steps can report one error, as all the sources that include a header do."""
-        findings = {
-            (found.id, found.summary, found.place, *(e.text for e in found.evidence[:1])): found
-            for failure in failures
-            for found in failure.findings
-        }
-        return cls("failed", *findings.values())
-
-    @property
-    def is_infrastructure(self) -> bool:
-        return any(f.severity == "error" and f.blame == "infrastructure" for f in self.findings)
-
-
-class Cancelled(BaseException):
-    """Unwinds a cell after an interrupt or a timeout. Like Ctrl-C, it is no one's error."""
-
-
-@dataclass
-class Record:
-    """What one attempt has found."""
-
-    stage: str | None = None
-    source: Path | None = None
-    source_state: str | None = None
-    commit: str | None = None
-    dirty: bool | None = None
-    versions: dict[str, str] = field(default_factory=dict)
-    started: datetime = field(default_factory=partial(datetime.now, timezone.utc))
-    build_dir: Path | None = None
-    variables: Variables = field(default_factory=dict)
-    """Those of the build, for a shell there."""
-    findings: list[Finding] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    disabled: dict[str, str] = field(default_factory=dict)
-    switches: dict[str, bool] = field(default_factory=dict)
-    costs: list[SourceCost] = field(default_factory=list)
-    tests: list[TestResult] = field(default_factory=list)
-    steps: list[StepResult] = field(default_factory=list)
-    artifacts: list[Artifact] = field(default_factory=list)
-    failed_targets: list[str] = field(default_factory=list)
-    uncompiled: set[str] | None = None
-    coverage: Coverage | None = None
-    failed_sources: list[str] = field(default_factory=list)
-    cache_hits: int = 0
-    cache_misses: int = 0
-    shared_objects: int = 0
-    split: str | None = None
-    compiling: set[str] = field(default_factory=set)
-    """The sources whose compilers are running, or were when the cell was stopped."""
 
 
 class Job:
@@ -141,39 +76,11 @@ class Job:
         self._preparing: int | None = None
 
     def result(self, status: CellStatus, reason: str = "", *causes: Finding) -> CellResult:
-        record = self.record
-        compiles = record.cache_hits + record.cache_misses
-        shard = self._unfinished.shard
         return replace(
-            self._unfinished,
-            status=status,
-            stage=record.stage,
-            reason="; ".join(dict.fromkeys(filter(None, (reason, *record.notes)))),
-            findings=tuple(_once_each((*causes, *record.findings))),
-            log=str(self.log_path) if record.stage else None,
-            build_dir=str(record.build_dir) if record.build_dir else None,
-            source=str(record.source) if record.source else None,
-            source_state=record.source_state,
-            commit=record.commit,
-            dirty=record.dirty,
-            versions=record.versions,
-            started_at=f"{record.started:%Y-%m-%dT%H:%M:%SZ}" if record.stage else None,
-            coverage=record.coverage,
-            failed_sources=tuple(record.failed_sources),
+            self.record.result(self._unfinished, status, reason, causes),
+            log=str(self.log_path) if self.record.stage else None,
             stage_seconds={name: round(spent, 2) for name, spent in self.stage_seconds.items()},
-            disabled=record.disabled,
-            switches=record.switches,
-            warnings=tuple(dict.fromkeys((*self._unfinished.warnings, *record.warnings))),
             retries=tuple(self.retries),
-            cache_hit_rate=record.cache_hits / compiles if compiles else None,
-            shared_objects=record.shared_objects,
-            shard=replace(shard, split=record.split) if shard else None,
-            costs=tuple(record.costs),
-            tests=tuple(record.tests),
-            steps=tuple(record.steps),
-            artifacts=tuple(record.artifacts),
-            failed_targets=tuple(record.failed_targets),
-            uncompiled_changes=None if record.uncompiled is None else (*sorted(record.uncompiled),),
         )
 
     @contextmanager
@@ -292,7 +199,3 @@ class Job:
             stop_started_by(thread)
         for runner in list(self._runners):
             runner.stop()
-
-
-def _once_each(findings: Sequence[Finding]) -> Iterator[Finding]:
-    return (found for index, found in enumerate(findings) if found not in findings[:index])

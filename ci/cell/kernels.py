@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ci.cache import store
 from ci.cell.compile_db import Compile
+from ci.cell.ending import Ended
 from ci.cell.folder import BuildFolder
-from ci.cell.job import Ended, Job
+from ci.cell.job import Job
 from ci.source.change import is_source
 from envs.support.paths import erase
 
@@ -28,9 +29,9 @@ def steps(job: Job, folder: BuildFolder, changed: Collection[str] | None = None)
 
     There are thousands in assembly, so they are left out if no such file has `changed`.
     """
-    if not folder.part.recipe.kernel_folder or not folder.compiles:
+    if not folder.component.recipe.kernel_folder or not folder.compiles:
         return []
-    home = f"{folder.step.source}/{folder.part.recipe.kernel_folder}"
+    home = f"{folder.step.source}/{folder.component.recipe.kernel_folder}"
     files = [f"{folder.source}/{name}" for name in folder.copy.files()]
     _delete_if_stale(folder, (p for p in files if p.startswith(home) or not is_source(p)))
     commands = list(_commands(job, folder, home))
@@ -67,7 +68,7 @@ def _step(folder: BuildFolder, path: str, output: str, flags: str) -> Compile:
 
 def _commands(job: Job, folder: BuildFolder, home: str) -> Iterator[tuple[str, str]]:
     """Each file ending, with the compiler and flags for such a kernel."""
-    library, given = _library_command(folder), folder.part.recipe.kernel_flags
+    library, given = _library_command(folder), folder.component.recipe.kernel_flags
     common = ("-w", f"-I{home}")
     targets = (f"--offload-arch={target}" for target in job.cell.targets)
     yield ".cpp", shlex.join((*library, *targets, *common, *given, "-x", "hip"))
@@ -83,7 +84,7 @@ def _commands(job: Job, folder: BuildFolder, home: str) -> Iterator[tuple[str, s
 
 def _library_command(folder: BuildFolder) -> Sequence[str]:
     """The compiler and flags of one of the library's sources, which are known to work here."""
-    own = [item for item in folder.compiles if item.is_below(folder.part.tree.root / "src")]
+    own = [item for item in folder.compiles if item.is_below(folder.component.tree.root / "src")]
     own = own or list(folder.compiles)
     as_hip = next((item for item in own if "-x hip" in item.command), own[0])
     words = shlex.split(as_hip.flags)

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
+from ci.cell.component import Component
 from ci.cell.configure import configured_folder
+from ci.cell.ending import Ended
 from ci.cell.folder import BuildFolder
-from ci.cell.job import Ended, Job
-from ci.cell.part import Part
+from ci.cell.job import Job
 from doctor.checkout.cmake_cache import read_cache
 from doctor.checkout.syntax import is_on
 from doctor.core.causes import finding
@@ -23,20 +24,20 @@ _ADDS_TARGETS = re.compile(rf"(?:\w+_)?BUILD_?\w*?({_KINDS})\w*", re.IGNORECASE)
 _NOT_A_TARGET = re.compile(r"/|^cmake_object_order_depends_|\.(a|so[.\d]*|ninja|txt|cmake)$")
 
 
-def folder_with_named_targets(job: Job, part: Part, held: ExitStack) -> BuildFolder:
+def folder_with_named_targets(job: Job, component: Component, held: ExitStack) -> BuildFolder:
     """Tests, examples and the like are turned on only if a named target is missing without them."""
-    folder = configured_folder(job, part, held)
+    folder = configured_folder(job, component, held)
     for options in _options_to_try(folder) if _missing(folder) else ():
         listed = " ".join(f"-D{name}=ON" for name in options)
         job.announce(f"no target {_missing(folder)[0]} yet, so trying with {listed}")
-        wider = replace(part, defines={**part.defines, **dict.fromkeys(options, "ON")})
+        wider = replace(component, defines={**component.defines, **dict.fromkeys(options, "ON")})
         try:
             folder = configured_folder(job, wider, held)
         except Ended as ending:
             reason = f"it does not configure with {listed}, which may add the target"
             raise Ended(ending.status, *_unknown(folder), *ending.findings, reason=reason) from None
         if not _missing(folder):
-            job.note(f"configured with {listed}, for {', '.join(part.named_targets)}")
+            job.note(f"configured with {listed}, for {', '.join(component.named_targets)}")
             break
     if _missing(folder):
         raise Ended("blocked", *_unknown(folder))
@@ -44,7 +45,7 @@ def folder_with_named_targets(job: Job, part: Part, held: ExitStack) -> BuildFol
 
 
 def _missing(folder: BuildFolder) -> list[str]:
-    named = folder.part.named_targets
+    named = folder.component.named_targets
     return [name for name in named if not folder.model.graph.has_target(name)]
 
 
@@ -53,7 +54,7 @@ def _options_to_try(folder: BuildFolder) -> list[Sequence[str]]:
 
     The benchmarks may need a package that the environment lacks, which must not block a test.
     """
-    given = {name.partition(":")[0] for name in folder.part.defines}
+    given = {name.partition(":")[0] for name in folder.component.defines}
     kinds = {
         name: match[1].lower()
         for name, entry in read_cache(folder.build).items()

@@ -9,8 +9,9 @@ from ci.cell import ninja_file
 from ci.cell.compile_db import Compile
 from ci.cell.costs import CostRecorder
 from ci.cell.dispatch import dispatching
+from ci.cell.ending import Ended
 from ci.cell.folder import BuildFolder
-from ci.cell.job import Ended, Job
+from ci.cell.job import Job
 from ci.cell.ninja_file import Action, output_of
 from ci.results import SourceCost
 

@@ -122,10 +122,10 @@ def _lighter_build_file(folder: BuildFolder, compiles: Sequence[Compile]) -> str
 
     In the file that this names, it waits for one of the recipe's `smoke_skips` only if needed.
     """
-    patterns = folder.part.recipe.smoke_skips
+    patterns = folder.component.recipe.smoke_skips
     if not patterns:
         return "build.ninja"
-    generated = {item.file for item in compiles if not item.is_below(folder.part.tree.root)}
+    generated = {item.file for item in compiles if not item.is_below(folder.component.tree.root)}
 
     def is_needed(word: str) -> bool:
         is_costly = any(fnmatchcase(word, pattern) for pattern in patterns)

@@ -25,7 +25,7 @@ def switched_off(folder: BuildFolder) -> list[str]:
         name
         for name, entry in read_cache(folder.build).items()
         if _SWITCH.fullmatch(name) and not is_on(entry.value)
-        if name not in folder.part.defines
+        if name not in folder.component.defines
     ]
 
 
@@ -38,7 +38,7 @@ def may_be_reached(affected: Affected) -> bool:
         return True
     includes, built = folder.model.new_includes(), {item.file for item in folder.compiles}
     sources = (f"{folder.source}/{name}" for name in filter(is_source, folder.copy.files()))
-    kernels = f"{folder.step.source}/{folder.part.recipe.kernel_folder}/"
+    kernels = f"{folder.step.source}/{folder.component.recipe.kernel_folder}/"
     others = {path for path in sources if not path.startswith(kernels)} - built
     for path in others:
         includes.add(path)
@@ -55,6 +55,8 @@ def _is_in_unread_directory(affected: Affected, path: str) -> bool:
 def configure(job: Job, folder: BuildFolder, options: list[str], held: ExitStack) -> BuildFolder:
     """What the doctor finds there, or turns off, is not part of the cell's result."""
     job.log.write(f"The change may reach what {', '.join(options)} would build.")
-    part = replace(folder.part, options={**folder.part.options, **dict.fromkeys(options, "ON")})
+    component = replace(
+        folder.component, options={**folder.component.options, **dict.fromkeys(options, "ON")}
+    )
     with job.unrecorded():
-        return configured_folder(job, part, held)
+        return configured_folder(job, component, held)

@@ -1,4 +1,4 @@
-"""The affected steps that are no compiles: generators, links and the installation."""
+"""The affected steps other than compiles: generators, links and the installation."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from ci.cell.allowance import Allowance
 from ci.cell.build_graph import Edge
+from ci.cell.ending import Ended
 from ci.cell.folder_check import FolderCheck
-from ci.cell.job import Ended, Job
+from ci.cell.job import Job
 from ci.cell.ninja import Ninja
 from ci.cell.selection import SMALL_PROJECT
 from envs.support.listing import some_of

@@ -12,7 +12,7 @@ from doctor.checkout.private_copy import file_state
 
 
 class OutsideInputs:
-    """Whole `directories`, and single files that Ninja has named.
+    """Watches whole `directories`, and single files that Ninja has named.
 
     Ninja looks only for a newer time. Here any change counts: an older file, or a new one.
     """

@@ -11,9 +11,10 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from ci.cell import outputs
+from ci.cell.ending import Ended
 from ci.cell.folder import BuildFolder, original_of
 from ci.cell.gpu_access import gpu_runner, why_no_gpu
-from ci.cell.job import Ended, Job
+from ci.cell.job import Job
 from ci.cell.source_copy import SourceCopy
 from ci.matrix.step_tables import Step
 from ci.resources.progress import clock
@@ -43,7 +44,7 @@ class OwnSteps:
 
     def after(self, stage: str, folder: BuildFolder | None = None) -> None:
         """In a chain, steps follow the stages of the cell's own project."""
-        if folder and not folder.part.is_main:
+        if folder and not folder.component.is_main:
             return
         job, reached = self._job, self._job.record.stage
         for step in [step for step in self._waiting if step.after == stage]:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from ci.cell.build_graph import BuildGraph
+from ci.cell.ending import Ended
 from ci.cell.folder import BuildFolder
-from ci.cell.job import Ended, Job
+from ci.cell.job import Job
 from ci.matrix.run_options import OPTIONS, RunOptions
 from doctor.checkout.files import read_text
 from doctor.checkout.syntax import Command, read_commands
@@ -48,15 +49,15 @@ def goals(job: Job, folder: BuildFolder) -> list[str] | None:
         return None
     tests = [test for test in tests if not _property(test, "DISABLED")]
     needs = [declared.needs(test) for test in tests if test["name"] in declared.words]
-    unlisted = [] if folder.part.named_targets else declared.discovering_programs
-    if not needs and not declared.discovering_programs and folder.part.is_main:
+    unlisted = [] if folder.component.named_targets else declared.discovering_programs
+    if not needs and not declared.discovering_programs and folder.component.is_main:
         raise nothing_selected(job, folder, job.runner)
     if unlisted:
         job.announce(
             f"{len(unlisted)} test program(s) name their tests only once they are built, so all "
             "of them are built. --build-target limits them."
         )
-    if not all(needs) and not folder.part.named_targets:
+    if not all(needs) and not folder.component.named_targets:
         return None
     return sorted({*unlisted, *(goal for each in needs for goal in each)})
 
@@ -69,10 +70,10 @@ def ctest_arguments(
     With named targets, tests of other programs are left out, even if an earlier run built those.
     """
     filters = _filters(job.options)
-    if not filters and not folder.part.named_targets:
+    if not filters and not folder.component.named_targets:
         return []
     selected = _listed(job, folder, runner, filters)
-    if not folder.part.named_targets:
+    if not folder.component.named_targets:
         return filters if selected else None
     declared, graph = _Declarations(folder), folder.model.graph
     made = {edge.goal for edge in graph.upstream(map(graph.path, built))}
@@ -92,7 +93,7 @@ def nothing_selected(job: Job, folder: BuildFolder, runner: Runner) -> Ended:
     options, tests = job.options, _listed(job, folder, runner, [])
     given = {name: value for name in _CTEST_FLAGS if (value := getattr(options, name))}
     asked = [f"{OPTIONS[name].spellings[0]} '{value}'" for name, value in given.items()]
-    asked += [f"--build-target {name}" for name in folder.part.named_targets]
+    asked += [f"--build-target {name}" for name in folder.component.named_targets]
     summary = f"none of the {len(tests)} tests is selected by {' '.join(asked)}"
     if options.tests and (guess := nearest(options.tests, (test["name"] for test in tests))):
         summary += f". Nearest: {guess}"

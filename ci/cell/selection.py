@@ -33,16 +33,16 @@ class Selection:
 
 
 def select(job: Job, folder: BuildFolder, goals: Goals) -> Selection:
-    if job.only_sources is not None and folder.part.is_main:
+    if job.only_sources is not None and folder.component.is_main:
         return _only(job, folder, goals, job.only_sources)
     if shard_build.fills_cache(job, folder):
         return Selection(shard_build.for_the_cache(job, folder, goals.compiles))
-    checks_change = job.change is not None and folder.part.is_main
+    checks_change = job.change is not None and folder.component.is_main
     return replace(_for_depth(job, folder, goals), checks_change=checks_change)
 
 
 def _for_depth(job: Job, folder: BuildFolder, goals: Goals) -> Selection:
-    depth = folder.part.depth
+    depth = folder.component.depth
     if depth == "syntax":
         ordered = dict.fromkeys((*_one_from_each_target(folder, goals.compiles), *goals.compiles))
         return Selection(
@@ -62,7 +62,7 @@ def _only(job: Job, folder: BuildFolder, goals: Goals, names: Sequence[str]) -> 
     """Sources that have failed elsewhere. They get code generation if one had it there."""
     wanted = [item for item in folder.compiles if folder.name_of(item.source) in names]
     usual, changed = _for_depth(job, folder, goals), job.change.files if job.change else None
-    if folder.part.depth == "syntax":
+    if folder.component.depth == "syntax":
         return Selection(front_end=wanted)
     if usual.targets or changed is None:
         return Selection(wanted)
@@ -75,6 +75,6 @@ def _one_from_each_target(folder: BuildFolder, compiles: Sequence[Compile]) -> l
 
     The source of median size is taken. The smallest is often a stub that includes nothing.
     """
-    own = [item for item in compiles if item.is_below(folder.part.tree.root)]
+    own = [item for item in compiles if item.is_below(folder.component.tree.root)]
     groups = by_target(own, _MOST_COMPILED_FIRST)
     return [sorted(group, key=Compile.size)[len(group) // 2] for group in groups]

@@ -30,7 +30,7 @@ def is_first(job: Job) -> bool:
 
 def fills_cache(job: Job, folder: BuildFolder) -> bool:
     """Whether this shard only compiles. A last job then links, installs, verifies and tests."""
-    return job.options.shard is not None and folder.part.depth in ("full", "test")
+    return job.options.shard is not None and folder.component.depth in ("full", "test")
 
 
 def record_split(job: Job, folder: BuildFolder) -> None:

@@ -1,4 +1,4 @@
-"""Choosing the few cheap, telling sources of a smoke build from the build's compile database."""
+"""Choosing the sample of a smoke build: a few cheap sources that show most faults."""
 
 from __future__ import annotations
 
@@ -19,17 +19,17 @@ _KERNEL = re.compile(rb"\b__global__\b|<<<|\bhipLaunchKernelGGL\b")
 
 
 def choose(job: Job, folder: BuildFolder) -> list[Compile]:
-    part = folder.part
-    own = [item for item in folder.compiles if item.is_below(part.tree.root)]
+    component = folder.component
+    own = [item for item in folder.compiles if item.is_below(component.tree.root)]
     unchanged = _candidates(job, folder, own)
     patterns = [
-        *(part.config.smoke or part.recipe.smoke),
-        *(pattern for variant in part.variants for pattern in variant.smoke),
+        *(component.config.smoke or component.recipe.smoke),
+        *(pattern for variant in component.variants for pattern in variant.smoke),
     ]
-    chosen = [item for p in patterns for item in _matching(p, unchanged, part.tree.root)[:1]]
+    chosen = [item for p in patterns for item in _matching(p, unchanged, component.tree.root)[:1]]
     # Size is a last resort: three lines of a template library can take minutes.
     chosen = chosen or sorted(unchanged, key=Compile.size)[:_SMALLEST]
-    if not part.recipe.kernel_folder:
+    if not component.recipe.kernel_folder:
         chosen += _device_code(job.cell.targets, chosen, unchanged or own, folder)
     return list(dict.fromkeys(chosen))
 
@@ -38,7 +38,7 @@ def other_kinds(
     job: Job, folder: BuildFolder, compiles: Sequence[Compile], sample: Sequence[Compile]
 ) -> list[Compile]:
     """A source from each kind of library or program that is not in the sample."""
-    if folder.part.config.smoke:  # the user has chosen the whole sample
+    if folder.component.config.smoke:  # the user has chosen the whole sample
         return []
     groups = by_target(sorted(_candidates(job, folder, compiles), key=Compile.size), _MOST_KINDS)
     return [group[0] for group in groups if set(group).isdisjoint(sample)]
@@ -47,7 +47,7 @@ def other_kinds(
 def _candidates(job: Job, folder: BuildFolder, compiles: Iterable[Compile]) -> list[Compile]:
     """A generated source would need its generator. A changed one has another size on the base,
     which must get the same sample."""
-    own = (item for item in compiles if item.is_below(folder.part.tree.root))
+    own = (item for item in compiles if item.is_below(folder.component.tree.root))
     return [item for item in own if item.source not in job.changed_files]
 
 
@@ -60,7 +60,7 @@ def _device_code(
     targets: Targets, chosen: Sequence[Compile], own: Sequence[Compile], folder: BuildFolder
 ) -> Iterable[Compile]:
     """A source with a kernel for each target. With GPU_ARCHS, not every source has every target."""
-    root, patterns = folder.part.tree.root, folder.part.recipe.device_sources
+    root, patterns = folder.component.tree.root, folder.component.recipe.device_sources
     instances = [item for pattern in patterns for item in _matching(pattern, own, root)]
     instances.sort(key=lambda item: item not in chosen)
     for target in map(str, targets):

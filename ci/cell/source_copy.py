@@ -1,4 +1,4 @@
-"""The private copy of the source that a cell builds, kept in step with the checkout.
+"""The private copy of the source that a cell builds, updated from the checkout on every run.
 
 The build may write into it. A changed file is copied again with the present time, so Ninja sees
 the edit whatever time the original has.

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from ci.cache import store
 from ci.cell import environment
+from ci.cell.ending import Ended
 from ci.cell.folder import BuildFolder
-from ci.cell.job import Ended, Job
+from ci.cell.job import Job
 from doctor.checkout import Location
 
 SETUP_FILE = "shell.json"

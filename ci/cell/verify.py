@@ -8,8 +8,9 @@ from pathlib import Path
 
 from ci.cell import kernels
 from ci.cell.compile_db import Compile, ninja_log
+from ci.cell.ending import Ended
 from ci.cell.folder import BuildFolder
-from ci.cell.job import Ended, Job
+from ci.cell.job import Job
 from ci.cell.ninja import Ninja
 from ci.cell.smoke import holds_kernel
 from doctor.core.causes import finding
@@ -22,10 +23,10 @@ _ENOUGH_KERNELS, _MOST_KERNELS_TRIED = 2, 12
 
 def verify(job: Job, folder: BuildFolder, compiles: Sequence[Compile], *, is_whole: bool) -> None:
     """Without `is_whole`, the user has chosen the targets, which may hold host code alone."""
-    recipe = folder.part.recipe
+    recipe = folder.component.recipe
     compiles = _compile_kernels(job, folder) if recipe.kernel_folder and is_whole else compiles
     objects = [folder.build / item.output for item in compiles]
-    if folder.part.config.host_only:
+    if folder.component.config.host_only:
         job.note("host-only is set, so no object was checked for the target")
     else:
         _require_targets(job, folder, [path for path in objects if path.exists()], is_whole)
@@ -35,7 +36,7 @@ def verify(job: Job, folder: BuildFolder, compiles: Sequence[Compile], *, is_who
 
 def _compile_kernels(job: Job, folder: BuildFolder) -> list[Compile]:
     """The recipe's kernels must compile. Others stand in only where a tree has too few of them."""
-    recipe, ninja = folder.part.recipe, Ninja(job, folder)
+    recipe, ninja = folder.component.recipe, Ninja(job, folder)
     present = sorted(filter(kernels.is_hip, kernels.steps(job, folder, ())), key=Compile.size)
     known = [item for item in present if Path(item.source).name in recipe.kernels]
     others = (item for item in present if item not in known and holds_kernel(Path(item.source)))
@@ -64,7 +65,7 @@ def _require_targets(
 ) -> None:
     missing, with_code = set(map(str, job.cell.targets)), 0
     held: set[str] = set()
-    # An even spread comes first, so that a large build is seldom read to its end.
+    # Objects from all over the list come first, so a large build is seldom read to its end.
     stride = len(objects) // _ENOUGH_OBJECTS + 1
     spread = (path for start in range(stride) for path in objects[start::stride])
     for count, path in enumerate(chain(spread, _linked(folder))):

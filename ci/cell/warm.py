@@ -67,7 +67,7 @@ def written_by_configure(folder: BuildFolder) -> list[str]:
 
 @contextlib.contextmanager
 def empty_build_directory(folder: BuildFolder) -> Iterator[None]:
-    """Run CMake in this block. If it raises, the earlier objects wait for the next attempt."""
+    """Run CMake in this block. If it raises, the earlier objects are kept for the next attempt."""
     previous, copy = folder.path / "previous", folder.copy
     if (folder.path / CONFIGURED).exists() and folder.build.exists():
         erase(previous)
@@ -80,7 +80,7 @@ def empty_build_directory(folder: BuildFolder) -> Iterator[None]:
         erase(stale)
     folder.build.mkdir()
     copy.restore()
-    make_repository(folder.part.tree.top, folder.commit, folder.source)
+    make_repository(folder.component.tree.top, folder.commit, folder.source)
     copy.mark_unread()
     yield
     folder.forget_model()
@@ -96,7 +96,7 @@ def empty_build_directory(folder: BuildFolder) -> Iterator[None]:
 
 def _read_since_marked(folder: BuildFolder) -> list[str]:
     """CMake's own list lacks what file(READ), try_compile and scripts have read."""
-    copy, tree = folder.copy, folder.part.tree
+    copy, tree = folder.copy, folder.component.tree
     read = list(filter(copy.was_used, copy.files()))
     # CMake has certainly read this file. If that does not show, access times are off (noatime).
     keeps_access_times = str(tree.root.relative_to(tree.top) / "CMakeLists.txt") in read
@@ -104,7 +104,7 @@ def _read_since_marked(folder: BuildFolder) -> list[str]:
 
 
 def _compare_generated_files(folder: BuildFolder, previous: Path) -> list[str]:
-    """Name the generated files. One that is as it was before gets its earlier time back."""
+    """Returns their names. An unchanged file gets its old time back, so nothing is rebuilt."""
     before = store.load(folder.path / _GENERATED) or {}
     now: dict[str, list[object] | None] = dict.fromkeys(folder.model.graph.generated())
     for path in folder.model.written_files():
@@ -150,15 +150,18 @@ def delete_stale_objects(folder: BuildFolder) -> None:
     changed.update(store.load(folder.path / _REGENERATED) or ())
     if changed and (folder.build / ".ninja_log").exists():
         stale = folder.model.can_include(changed | folder.model.regenerated_by(changed))
-        for item in folder.compiles if _hides_a_header(folder, changed) else stale:
+        for item in folder.compiles if _shadows_a_header(folder, changed) else stale:
             for name in item.products:
                 (folder.build / name).unlink(missing_ok=True)
     (folder.path / _REGENERATED).unlink(missing_ok=True)
     folder.copy.forget_differences()
 
 
-def _hides_a_header(folder: BuildFolder, changed: set[str]) -> bool:
-    """A new `features.h` can be included by system headers alone, whose text is not read."""
+def _shadows_a_header(folder: BuildFolder, changed: set[str]) -> bool:
+    """Whether a new file has the name of a system header that the build has used.
+
+    For example, only system headers include `features.h`, so no source's text would show it.
+    """
     edited = {
         f"{folder.source}/{n}" for n, kind in folder.copy.differences.items() if kind == "edited"
     }

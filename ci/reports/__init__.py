@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ci.results import CellResult, write_atomically
+from ci.results import CellResult
+from envs.support.paths import write_atomically
 
 
 def write_reports(out: Path, cells: Sequence[CellResult]) -> None:

@@ -29,7 +29,7 @@ class _Log:
 
 @dataclass(frozen=True)
 class _Span:
-    """A stage's part of a cell's bar, in percent of the slowest cell."""
+    """One stage in a cell's time bar. Lengths are in percent of the slowest cell's time."""
 
     stage: str
     seconds: float

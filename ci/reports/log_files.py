@@ -24,5 +24,5 @@ def tail(log: Path) -> str:
     with log.open("rb") as file:
         start = file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
         lines = file.read(_TAIL_BYTES).decode(errors="replace").splitlines()
-    # A cut line could show the end of a secret without the start that gives it away.
+    # A cut line could show the end of a secret without the start by which it is recognised.
     return "\n".join(lines[1 if start else 0 :][-_TAIL_LINES:])

@@ -1,4 +1,4 @@
-"""Results from several machines and attempts, folded into one set."""
+"""Results from several machines and attempts, merged into one set."""
 
 import os
 import shutil
@@ -29,7 +29,7 @@ class Attempt:
 def attempts_in(path: Path, *, skip: Path | None = None) -> list[Attempt]:
     """The results in a file, in a results folder, or in the results folders below a folder.
 
-    The search leaves out `skip`, so that an earlier merge does not pass for a machine's results.
+    The search leaves out `skip`, so that an earlier merge is not read as a machine's results.
     """
     files = _results_files(path, skip and skip.resolve()) if path.is_dir() else [path]
     return [
@@ -77,7 +77,7 @@ def lost(cell: CellResult, summary: str) -> CellResult:
 
 
 def merge(attempts: Sequence[Attempt], planned: Sequence[CellResult] = ()) -> list[Attempt]:
-    """One result for each cell, in the plan's order. The plan's own stands in for a missing one."""
+    """One result for each cell, in the plan's order. A missing one is taken from the plan."""
     _refuse_mixture([attempt.result for attempt in attempts], planned)
     by_cell: dict[str, list[Attempt]] = {cell.id: [] for cell in planned}
     for attempt in attempts:
@@ -87,7 +87,7 @@ def merge(attempts: Sequence[Attempt], planned: Sequence[CellResult] = ()) -> li
 
 
 def _refuse_mixture(results: Sequence[CellResult], planned: Sequence[CellResult]) -> None:
-    """One report must not pass off results of other code, or of a lesser depth, as its own."""
+    """Otherwise a pass of another commit, or at a lesser depth, would count for this run."""
     planned_depths = {cell.id: cell.depth for cell in planned if cell.depth}
     started = [cell for cell in results if cell.stage]
     for cell in started:

@@ -88,7 +88,7 @@ def verdicts_in(cell: CellResult) -> Callable[[Finding | TestResult], str]:
 
 
 def measured(seconds: float) -> float:
-    """JSON lets a results file hold NaN or a negative time."""
+    """A time that can be shown. A results file from elsewhere may hold NaN or a negative one."""
     return seconds if math.isfinite(seconds) and 0 < seconds < 1e9 else 0.0
 
 

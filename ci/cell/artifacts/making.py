@@ -10,9 +10,10 @@ from pathlib import Path
 
 from ci.cell import environment, outputs
 from ci.cell.artifacts.formats import FORMATS, native_kind
+from ci.cell.ending import Ended
 from ci.cell.folder import BuildFolder
 from ci.cell.goals import library_only
-from ci.cell.job import Ended, Job
+from ci.cell.job import Job
 from doctor.checkout import Location
 from doctor.core.causes import finding
 from doctor.core.model import Fix
@@ -53,7 +54,10 @@ def make(
     cpack = re.sub(r"cmake(3?)$", r"cpack\1", folder.step.cmake)
     argv = [cpack, "-G", kind.upper(), "-B", str(into), "--config", _CPACK_SETTINGS]
     if library_only(folder):
-        argv += ["-D", f"CPACK_COMPONENTS_ALL={';'.join(folder.part.recipe.library_components)}"]
+        argv += [
+            "-D",
+            f"CPACK_COMPONENTS_ALL={';'.join(folder.component.recipe.library_components)}",
+        ]
     mark = job.log.mark()
     with _runner_for(job, trees, kind) as runner:
         # rpmbuild ignores TMPDIR, and /var/tmp is read-only in a sandbox.

@@ -12,8 +12,9 @@ from ci.cell import environment, outputs
 from ci.cell.artifacts.listing import unpacked
 from ci.cell.artifacts.making import kinds_for, make
 from ci.cell.artifacts.proof import Proof, prove
+from ci.cell.ending import Ended
 from ci.cell.folder import BuildFolder
-from ci.cell.job import Ended, Job
+from ci.cell.job import Job
 from ci.results import Artifact
 from doctor.checkout import Location
 from doctor.core.schema import scrub

@@ -10,9 +10,10 @@ from pathlib import Path
 from ci.cache import store
 from ci.cell import environment
 from ci.cell.blame import without_network
+from ci.cell.component import merged
 from ci.cell.deps.requirements import Requirement
-from ci.cell.job import Ended, Job
-from ci.cell.part import merged
+from ci.cell.ending import Ended
+from ci.cell.job import Job
 from doctor.cmake.small_projects import toolchain_defines
 from doctor.core.causes import finding
 from doctor.core.check import Context, Request, Skip

@@ -15,7 +15,8 @@ from ci.cell import downloads, environment
 from ci.cell.deps import building
 from ci.cell.deps.requirements import FILE, Requirement, read_requirements
 from ci.cell.directories import WRITABLE
-from ci.cell.job import Ended, Job
+from ci.cell.ending import Ended
+from ci.cell.job import Job
 from doctor.checkout import Location
 from doctor.checkout.private_git import head_commit
 from doctor.core.causes import finding

@@ -1,4 +1,4 @@
-"""One project of a cell, and the CMake options that are wanted for it. A chain has four."""
+"""One of the projects that a cell builds, with its CMake options. A chain has four."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _FLAG_VARIABLES = {"CMAKE_CXX_FLAGS": "CXXFLAGS", "CMAKE_HIP_FLAGS": "HIPFLAGS"}
 
 
 @dataclass(frozen=True)
-class Part:
+class Component:
     recipe: Recipe
     config: ProjectConfig
     """Its `[project.NAME]` table."""
@@ -27,7 +27,7 @@ class Part:
     defines: Mapping[str, str]
     is_dependency: bool
     """Built only so that the cell's project can use it."""
-    insists: Mapping[str, str]
+    required_options: Mapping[str, str]
     """Options that the doctor must not turn off."""
     variables: Mapping[str, str]
     typed: frozenset[str]
@@ -44,24 +44,26 @@ class Part:
         }
 
 
-def make_part(job: Job, project: str, tree: Location, prefixes: Sequence[Path]) -> Part:
-    """`prefixes` hold what the earlier parts of the cell have installed."""
+def make_component(job: Job, project: str, tree: Location, prefixes: Sequence[Path]) -> Component:
+    """`prefixes` hold what the earlier components of the cell have installed."""
     recipe, config, flags = recipes()[project], job.config.project(project), job.options.defines
     is_main = project == job.cell.project
     is_dependency = not is_main and not recipe.bundled
     depth = "full" if is_dependency else job.options.depth
     variants = [v for v in job.variants if is_main or not v.projects]
-    insists = recipe.chain_options if prefixes or is_dependency else {}
+    required_options = recipe.chain_options if prefixes or is_dependency else {}
     is_library = is_main and recipe.library_folder and any(v.library for v in variants)
     searched = [*prefixes, *job.dependencies]
     options = merged(
         recipe.options,
         recipe.test_options if depth == "test" else {},
-        insists,
+        required_options,
         {"GPU_ARCHS": ";".join(map(str, job.cell.targets))} if is_library else {},
         *(variant.options for variant in variants),
     )
-    typed = merged(job.config.defines, config.defines, flags if is_main else _for_every_part(flags))
+    typed = merged(
+        job.config.defines, config.defines, flags if is_main else _for_every_component(flags)
+    )
     defines = merged(
         job.environment.defines,
         *(variant.defines for variant in variants),
@@ -73,7 +75,7 @@ def make_part(job: Job, project: str, tree: Location, prefixes: Sequence[Path]) 
         name: value for name, value in recipe.variables.items() if name not in job.runner.environ
     }
     variables = merged(unset, *(variant.variables for variant in variants))
-    return Part(
+    return Component(
         recipe,
         config,
         tree,
@@ -82,7 +84,7 @@ def make_part(job: Job, project: str, tree: Location, prefixes: Sequence[Path]) 
         options,
         defines,
         is_dependency,
-        insists,
+        required_options,
         variables,
         frozenset(typed),
         is_main,
@@ -91,7 +93,7 @@ def make_part(job: Job, project: str, tree: Location, prefixes: Sequence[Path]) 
 
 
 def merged(*layers: Mapping[str, str]) -> dict[str, str]:
-    """Later layers win, but flags and search paths add up: an environment relies on its own."""
+    """Later layers win. Flags and search paths are joined, as an environment needs its own."""
     result: dict[str, str] = {}
     for layer in layers:
         for name, value in layer.items():
@@ -103,7 +105,7 @@ def merged(*layers: Mapping[str, str]) -> dict[str, str]:
     return result
 
 
-def _for_every_part(defines: Mapping[str, str]) -> dict[str, str]:
+def _for_every_component(defines: Mapping[str, str]) -> dict[str, str]:
     general = (name for name in defines if name.startswith("CMAKE_"))
     return {name: defines[name] for name in general if name != "CMAKE_INSTALL_PREFIX"}
 

@@ -9,13 +9,13 @@ import traceback
 from collections.abc import Iterator
 from functools import partial
 
-from ci.cell import outputs
-from ci.cell.confinement import PlantedLink
-from ci.cell.ending import Cancelled, Ended
-from ci.cell.job import Job
-from ci.cell.log import CellLog
-from ci.cell.missing_packages import with_missing_packages
-from ci.cell.record import Record
+from ci.cell.context import outputs
+from ci.cell.context.ending import Cancelled, Ended
+from ci.cell.context.job import Job
+from ci.cell.context.log import CellLog
+from ci.cell.context.record import Record
+from ci.cell.sandbox.confinement import PlantedLink
+from ci.cell.sandbox.missing_packages import with_missing_packages
 from ci.cell.stages import run_stages
 from ci.resources.progress import clock
 from ci.results import CellResult

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from ci.cell import coverage, shard_build
-from ci.cell.change_check import ChangeCheck
-from ci.cell.compile_db import Compile
-from ci.cell.costs import record_footprint
-from ci.cell.ending import Ended
-from ci.cell.folder import BuildFolder
-from ci.cell.goals import Goals
+from ci.cell.change import coverage
+from ci.cell.change.change_check import ChangeCheck
+from ci.cell.choosing import shard_build
+from ci.cell.choosing.goals import Goals
+from ci.cell.choosing.selection import Selection, select
+from ci.cell.compiling.costs import record_footprint
+from ci.cell.compiling.ninja import Ninja
+from ci.cell.context.ending import Ended
+from ci.cell.context.job import Job
+from ci.cell.folder.build_folder import BuildFolder
 from ci.cell.install_tree import install
-from ci.cell.job import Job
-from ci.cell.ninja import Ninja
-from ci.cell.selection import Selection, select
+from ci.cell.model.compile_db import Compile
 
 
 def build(job: Job, folder: BuildFolder, goals: Goals, held: ExitStack) -> Sequence[Compile] | None:

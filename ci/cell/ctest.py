@@ -9,12 +9,12 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from ci.cell import selected_tests
-from ci.cell.ending import Ended
-from ci.cell.folder import BuildFolder
-from ci.cell.goals import Goals
-from ci.cell.gpu_access import gpu_runner, why_no_gpu
-from ci.cell.job import Job
+from ci.cell.choosing import selected_tests
+from ci.cell.choosing.goals import Goals
+from ci.cell.context.ending import Ended
+from ci.cell.context.job import Job
+from ci.cell.folder.build_folder import BuildFolder
+from ci.cell.sandbox.gpu_access import gpu_runner, why_no_gpu
 from ci.results import TestResult, TestStatus
 from doctor.checkout import Location
 from envs.runners.base import Runner

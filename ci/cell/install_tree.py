@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ci.cell.folder import BuildFolder
-from ci.cell.goals import library_only
-from ci.cell.job import Job
+from ci.cell.choosing.goals import library_only
+from ci.cell.context.job import Job
+from ci.cell.folder.build_folder import BuildFolder
 
 
 def install(job: Job, folder: BuildFolder) -> None:

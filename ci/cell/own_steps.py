@@ -10,12 +10,12 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
-from ci.cell import outputs
-from ci.cell.ending import Ended
-from ci.cell.folder import BuildFolder, original_of
-from ci.cell.gpu_access import gpu_runner, why_no_gpu
-from ci.cell.job import Job
-from ci.cell.source_copy import SourceCopy
+from ci.cell.context import outputs
+from ci.cell.context.ending import Ended
+from ci.cell.context.job import Job
+from ci.cell.folder.build_folder import BuildFolder, original_of
+from ci.cell.folder.source_copy import SourceCopy
+from ci.cell.sandbox.gpu_access import gpu_runner, why_no_gpu
 from ci.matrix.step_tables import Step
 from ci.resources.progress import clock
 from ci.results import MOST_STEP_OUTPUT, STEP_STAGE, StepResult

@@ -6,16 +6,18 @@ import contextlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from ci.cell import artifacts, environment, goals, shard_build, step_in
+from ci.cell import artifacts, step_in
 from ci.cell.build import build
-from ci.cell.component import make_component
+from ci.cell.choosing import goals, shard_build
+from ci.cell.configuring.named_targets import folder_with_named_targets
+from ci.cell.context.component import make_component
+from ci.cell.context.directories import directories_for
+from ci.cell.context.job import Job
 from ci.cell.ctest import run_tests
 from ci.cell.deps import dependency_prefixes
-from ci.cell.directories import directories_for
-from ci.cell.folder import BuildFolder
-from ci.cell.job import Job
-from ci.cell.named_targets import folder_with_named_targets
+from ci.cell.folder.build_folder import BuildFolder
 from ci.cell.own_steps import OwnSteps
+from ci.cell.sandbox import environment
 from ci.cell.verify import verify
 from ci.source.clones import staleness
 from ci.source.state import revision, state_of

@@ -9,10 +9,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from ci.cache import store
-from ci.cell import environment
-from ci.cell.ending import Ended
-from ci.cell.folder import BuildFolder
-from ci.cell.job import Job
+from ci.cell.context.ending import Ended
+from ci.cell.context.job import Job
+from ci.cell.folder.build_folder import BuildFolder
+from ci.cell.sandbox import environment
 from doctor.checkout import Location
 
 SETUP_FILE = "shell.json"

@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 
-from ci.cell import kernels
-from ci.cell.compile_db import Compile, ninja_log
-from ci.cell.ending import Ended
-from ci.cell.folder import BuildFolder
-from ci.cell.job import Job
-from ci.cell.ninja import Ninja
-from ci.cell.smoke import holds_kernel
+from ci.cell.choosing import kernels
+from ci.cell.choosing.smoke import holds_kernel
+from ci.cell.compiling.ninja import Ninja
+from ci.cell.context.ending import Ended
+from ci.cell.context.job import Job
+from ci.cell.folder.build_folder import BuildFolder
+from ci.cell.model.compile_db import Compile, ninja_log
 from doctor.core.causes import finding
 from doctor.core.model import Fix
 from envs.support.errors import UsageError

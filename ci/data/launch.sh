@@ -1,6 +1,6 @@
 #!/bin/sh
 # CMake puts this script before every compile and link command. It gives the command to rocm-ci,
-# which answers with shell commands to run, one on each line. ci/cell/launcher.py is the other side.
+# which answers with shell commands to run, one on each line. ci/cell/compiling/launcher.py is the other side.
 
 # Outside a run of rocm-ci, as in a build by hand, the command runs as it is.
 [ -p "$ROCM_CI_SPOOL/calls" ] || exec "$@"

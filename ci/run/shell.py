@@ -8,8 +8,8 @@ from pathlib import Path
 
 from ci.cache import store
 from ci.cache.workspaces import Workspace, workspaces
-from ci.cell.directories import Directories, directories_in
-from ci.cell.environment import mounts
+from ci.cell.context.directories import Directories, directories_in
+from ci.cell.sandbox.environment import mounts
 from ci.cell.step_in import SETUP_FILE, load_setup
 from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from ci.cell.source_copy import SourceCopy
+from ci.cell.folder.source_copy import SourceCopy
 from doctor.checkout.private_copy import Original
 from tests.support.cells import commit_all, git, write
 from tests.support.standins import make_standin

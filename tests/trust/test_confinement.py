@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from ci.cell.confinement import PlantedLink, guarding, refuse_way_out
+from ci.cell.sandbox.confinement import PlantedLink, guarding, refuse_way_out
 from envs.catalog.definition import environments
 from envs.support.errors import UsageError
 from tests.support.cells import write

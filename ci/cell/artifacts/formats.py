@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ci.cell.job import Job
+from ci.cell.context.job import Job
 from ci.matrix.recipes import DATA
 from envs.support.datafile import read_bundled
 

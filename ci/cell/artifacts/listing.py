@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ci.cell import outputs
 from ci.cell.artifacts.formats import PackageFormat
-from ci.cell.job import Job
+from ci.cell.context import outputs
+from ci.cell.context.job import Job
 from envs.runners.base import Runner, Variables
 
 # A little-endian program or shared library, for any machine but AMD's GPUs (0xe0).

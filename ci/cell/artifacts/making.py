@@ -8,12 +8,13 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ci.cell import environment, outputs
 from ci.cell.artifacts.formats import FORMATS, native_kind
-from ci.cell.ending import Ended
-from ci.cell.folder import BuildFolder
-from ci.cell.goals import library_only
-from ci.cell.job import Job
+from ci.cell.choosing.goals import library_only
+from ci.cell.context import outputs
+from ci.cell.context.ending import Ended
+from ci.cell.context.job import Job
+from ci.cell.folder.build_folder import BuildFolder
+from ci.cell.sandbox import environment
 from doctor.checkout import Location
 from doctor.core.causes import finding
 from doctor.core.model import Fix

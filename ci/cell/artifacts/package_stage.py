@@ -8,13 +8,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
-from ci.cell import environment, outputs
 from ci.cell.artifacts.listing import unpacked
 from ci.cell.artifacts.making import kinds_for, make
 from ci.cell.artifacts.proof import Proof, prove
-from ci.cell.ending import Ended
-from ci.cell.folder import BuildFolder
-from ci.cell.job import Job
+from ci.cell.context import outputs
+from ci.cell.context.ending import Ended
+from ci.cell.context.job import Job
+from ci.cell.folder.build_folder import BuildFolder
+from ci.cell.sandbox import environment
 from ci.results import Artifact
 from doctor.checkout import Location
 from doctor.core.schema import scrub

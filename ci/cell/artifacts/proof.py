@@ -9,10 +9,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ci.cell import environment
 from ci.cell.artifacts.formats import FORMATS, native_kind
 from ci.cell.artifacts.listing import Contents, ask, needed_libraries, owners
-from ci.cell.job import Job
+from ci.cell.context.job import Job
+from ci.cell.sandbox import environment
 from ci.matrix.recipes import DATA
 from doctor.core.causes import finding
 from doctor.core.model import Finding

@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from ci.cache import store
-from ci.cell import environment
-from ci.cell.blame import without_network
-from ci.cell.component import merged
+from ci.cell.context.blame import without_network
+from ci.cell.context.component import merged
+from ci.cell.context.ending import Ended
+from ci.cell.context.job import Job
 from ci.cell.deps.requirements import Requirement
-from ci.cell.ending import Ended
-from ci.cell.job import Job
+from ci.cell.sandbox import environment
 from doctor.cmake.small_projects import toolchain_defines
 from doctor.core.causes import finding
 from doctor.core.check import Context, Request, Skip

@@ -11,12 +11,13 @@ from pathlib import Path
 
 from ci.cache import store
 from ci.cache.workspaces import Workspace
-from ci.cell import downloads, environment
+from ci.cell.configuring import downloads
+from ci.cell.context.directories import WRITABLE
+from ci.cell.context.ending import Ended
+from ci.cell.context.job import Job
 from ci.cell.deps import building
 from ci.cell.deps.requirements import FILE, Requirement, read_requirements
-from ci.cell.directories import WRITABLE
-from ci.cell.ending import Ended
-from ci.cell.job import Job
+from ci.cell.sandbox import environment
 from doctor.checkout import Location
 from doctor.checkout.private_git import head_commit
 from doctor.core.causes import finding

@@ -1,0 +1,1 @@
+"""Checking all that a change affects."""

@@ -1,0 +1,1 @@
+"""Finding a CMake command that configures the tree."""

@@ -1,0 +1,1 @@
+"""What every stage of a running cell is given."""

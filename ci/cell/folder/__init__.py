@@ -1,0 +1,1 @@
+"""A build folder that gives the same result whether it is new or used."""

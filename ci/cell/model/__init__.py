@@ -1,0 +1,1 @@
+"""What CMake or Ninja has recorded about a configured build."""

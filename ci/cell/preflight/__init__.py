@@ -1,0 +1,1 @@
+"""Asking the doctor whether the environment can build the project."""

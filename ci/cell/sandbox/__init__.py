@@ -1,0 +1,1 @@
+"""The environment that a cell runs in."""

@@ -27,12 +27,8 @@ def inspect_binaries(context: Context, paths: Sequence[Path], devices: Sequence[
     return Report(tuple(findings), tuple(checks), {"binaries": described})
 
 
-def _parsed(held: Iterable[str]) -> list[Target]:
-    """An id that cannot be parsed is kept as it is, and so matches no GPU."""
-    return [_parse(text) for text in held]
-
-
 def _parse(text: str) -> Target:
+    """An id that cannot be parsed is kept as it is, and so matches no GPU."""
     with contextlib.suppress(ValueError):
         return parse_id(text)
     return Target(text)
@@ -54,7 +50,8 @@ def _verdict(contents: Contents, device: Target) -> str:
 
 def _fault(context: Context, path: Path, contents: Contents, device: Target) -> Finding | None:
     severity: Severity = "warning" if contents.unread else "error"
-    if fault := load_fault(context, path.name, _parsed(contents.targets), device, severity):
+    held = [_parse(text) for text in contents.targets]
+    if fault := load_fault(context, path.name, held, device, severity):
         return fault
     loadable, total = _loadable(contents, device), contents.bundles.total()
     if loadable == total:

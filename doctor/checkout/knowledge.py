@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from envs.support.datafile import read_bundled
 
@@ -73,19 +73,6 @@ def _packages() -> dict[tuple[str, bool], Package]:
 
 def package_named(name: str, *, is_program: bool = False) -> Package:
     return _packages().get((name.lower(), is_program)) or Package(name, name)
-
-
-class Named(Protocol):
-    """A lookup of CMake's."""
-
-    @property
-    def command(self) -> str: ...
-    @property
-    def name(self) -> str: ...
-
-
-def package_of(lookup: Named) -> Package:
-    return package_named(lookup.name, is_program=lookup.command == "find_program")
 
 
 @cache

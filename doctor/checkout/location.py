@@ -56,7 +56,7 @@ def _locate(folder: Path, project: str | None) -> Location:
         is_build = (folder / "CMakeCache.txt").exists()
         hint = " It is a build folder: give it as --build-dir." if is_build else ""
         raise UsageError(f"{folder}: no {LISTS}, so this is not the top of a checkout.{hint}")
-    (folder / LISTS).open("rb").close()
+    (folder / LISTS).open("rb").close()  # raises if it cannot be read
     if in_monorepo:
         return Location(wanted, folder, top, monorepo=True)
     return Location(wanted, folder, folder if named else _repository_top(folder), monorepo=False)

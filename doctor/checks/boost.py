@@ -12,7 +12,7 @@ from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip, once
 from doctor.core.model import Finding, Fix
 from doctor.core.probe import error_line, place_source, probe
-from doctor.fixes.advice import install
+from doctor.fixes.advice import configure_with, install
 from doctor.toolchain import required_toolchain
 from envs.support.versions import series_of, version_of
 
@@ -151,11 +151,11 @@ def _concessions(context: Context, wanted: Lookup, found: Found) -> list[Finding
             f"{boost} has only shared libraries, and static ones are asked for. "
             "CMake words this as if Boost were missing."
         )
-        fix = Fix(f"Configure with -D{STATIC}=OFF.", defines=_SHARED)
+        fix = configure_with(_SHARED)
         findings.append(finding("boost.static-missing", summary, subject=subject, fix=fix))
     if found.lookup.static and not wanted.static:
         summary = f"{boost} has only static libraries, and {STATIC} is off."
-        fix = Fix(f"Configure with -D{STATIC}=ON.", defines={STATIC: "ON"})
+        fix = configure_with({STATIC: "ON"})
         findings.append(finding("boost.missing", summary, subject=subject, fix=fix))
     return findings
 
@@ -218,7 +218,7 @@ def check_link(context: Context) -> Outcome:
 
 def _not_pic(context: Context, found: Found, output: str) -> Finding:
     if _find(context, replace(found.lookup, static=False)):
-        fix = Fix(f"Use the shared Boost: configure with -D{STATIC}=OFF.", defines=_SHARED)
+        fix = configure_with(_SHARED, "Use the shared Boost")
     else:
         text = f"Rebuild Boost with cxxflags=-fPIC, or install a shared one and set -D{STATIC}=OFF."
         fix = Fix(text, install(context, "boost"), defines=_SHARED)

@@ -36,7 +36,7 @@ def check_settings(context: Context) -> Outcome:
         *_other_targets(context, cache),
         *_vanished_files(context, cache),
     ]
-    return _outcome(context, directory, cache, faults, "it suits this build")
+    return _outcome(directory, cache, faults, "it suits this build")
 
 
 def check_flag_probes(context: Context) -> Outcome:
@@ -63,7 +63,7 @@ def check_flag_probes(context: Context) -> Outcome:
         for index, name in enumerate(failed)
         if said(output, f"works_{index}")
     ]
-    return _outcome(context, directory, cache, faults, "no flag is wrongly cached as refused")
+    return _outcome(directory, cache, faults, "no flag is wrongly cached as refused")
 
 
 def _flag_probes(tree: Checkout) -> dict[str, str]:
@@ -99,9 +99,7 @@ def _remembered_tree(cache: Cache) -> Checkout | None:
         return None
 
 
-def _outcome(
-    context: Context, directory: Path, cache: Cache, faults: list[Stale], ok: str
-) -> Outcome:
+def _outcome(directory: Path, cache: Cache, faults: list[Stale], ok: str) -> Outcome:
     if not faults:
         return Outcome(ok)
     faults.sort(key=lambda fault: fault.severity != "error")

@@ -5,7 +5,7 @@ from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Fix
 from doctor.core.probe import error_line, probe
-from doctor.fixes.advice import install, options, set_variables
+from doctor.fixes.advice import configure_with, install, set_variables
 from doctor.toolchain import named_command, required_toolchain
 
 _OPTION = "CMAKE_C_COMPILER"
@@ -41,7 +41,7 @@ def _use_another(origin: str, own: str | None) -> Fix:
         return set_variables("Unset CC, or load the module that it came with.", {"CC": None})
     if not own:
         return Fix(f"Name a C compiler that works in {_OPTION}.")
-    return Fix(f"Configure with {options({_OPTION: own})}.", defines={_OPTION: own})
+    return configure_with({_OPTION: own})
 
 
 CHECKS = (Check("cxx.c-compiler", check_c_compiler, after=("cxx.compiler",)),)

@@ -16,8 +16,8 @@ from doctor.cmake.small_projects import (
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Finding, Fix
-from doctor.fixes.advice import install, options, set_variables
-from doctor.toolchain import Toolchain, required_toolchain, toolchain
+from doctor.fixes.advice import configure_with, install, options, set_variables
+from doctor.toolchain import Toolchain, required_toolchain, toolchain, with_flags
 from doctor.toolchain.identity import ANY_TARGET, interrogate
 from envs.support.versions import version_of
 
@@ -102,8 +102,7 @@ def check_hip_language(context: Context) -> Outcome:
     tools = required_toolchain(context)
     if tools.hip_compiler is None:
         raise Skip("no HIP compiler")
-    chosen = {"CMAKE_HIP_COMPILER": tools.hip_compiler}
-    use_clang = Fix(f"Configure with {options(chosen)}.", defines=chosen)
+    use_clang = configure_with({"CMAKE_HIP_COMPILER": tools.hip_compiler})
     environ, defines = context.runner.environ, context.request.defines
     named = defines.get("CMAKE_HIP_COMPILER") or environ.get("HIPCXX")
     if named and posixpath.basename(named).startswith("hipcc"):
@@ -111,8 +110,7 @@ def check_hip_language(context: Context) -> Outcome:
         found = finding("cxx.wrong-compiler", summary, subject="CMAKE_HIP_COMPILER", fix=use_clang)
         return Outcome(findings=[found])
     # The kernel check covers HIP's headers; without them this takes a tenth of the time.
-    flags = f"{defines.get('CMAKE_HIP_FLAGS', environ.get('HIPFLAGS', ''))} -nogpuinc"
-    quick = {"CMAKE_HIP_FLAGS": flags, "CMAKE_HIP_ARCHITECTURES": ANY_TARGET}
+    quick = {**with_flags(context, "-nogpuinc", "HIP"), "CMAKE_HIP_ARCHITECTURES": ANY_TARGET}
     body = "set(CMAKE_HIP_COMPILER_FORCED ON)\nenable_language(HIP)"
     advised = toolchain_defines(context, ["HIP"])
     done = configure_probe(context, "hip-language", body, defines={**advised, **quick})

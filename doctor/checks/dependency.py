@@ -10,16 +10,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from doctor.checkout import projects, required_checkout
-from doctor.checkout.knowledge import package_named, package_of, project_facts
+from doctor.checkout.knowledge import package_named, project_facts
 from doctor.checkout.syntax import is_on, literal
 from doctor.cmake.transcript import Lookup
 from doctor.cmake.trial import look_up
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Finding, Fix, Severity
-from doctor.fixes.advice import distro, install, options
+from doctor.fixes.advice import configure_with, distro_profile, install, options
 from doctor.toolchain import required_toolchain
-from envs.catalog.profiles import load_profile
 
 ANY_PREFIX = "If it is installed somewhere else, add its prefix to CMAKE_PREFIX_PATH."
 FIRST_PREFIX = "Put its prefix first in CMAKE_PREFIX_PATH."
@@ -28,7 +27,7 @@ OLD_POLICIES = "Compatibility with CMake < 3.5 has been removed"
 
 def describe(context: Context, who: str, lookup: Lookup) -> Finding:
     """The finding for a failed lookup. `who` is the project that needs the package."""
-    package = package_of(lookup)
+    package = lookup.package
     title, cause, evidence = package.title, package.cause, [lookup.complaint[:400]]
     if OLD_POLICIES in lookup.complaint:
         return old_policies(f"the package {title}")
@@ -42,7 +41,9 @@ def describe(context: Context, who: str, lookup: Lookup) -> Finding:
         fix = Fix(f"Install {title} {lookup.version}. {FIRST_PREFIX}")
     else:
         has_hip = package.comes_with_hip and required_toolchain(context).install
-        is_unfit = has_hip or not set(package.install).isdisjoint(_unfit_packages(context))
+        # The distro has these, but from another ROCm release than its HIP.
+        unfit = distro_profile(context).get("without", ())
+        is_unfit = has_hip or not set(package.install).isdisjoint(unfit)
         commands = () if is_unfit else install(context, *package.install)
         wanted = f"{title} {lookup.version}".strip()
         summary = f"{who} needs {wanted}, and CMake does not find it."
@@ -51,22 +52,16 @@ def describe(context: Context, who: str, lookup: Lookup) -> Finding:
     return finding(cause, summary, subject=title, evidence=evidence, fix=fix)
 
 
-def _unfit_packages(context: Context) -> Sequence[str]:
-    """The distro has these, but from another ROCm release than its HIP."""
-    found = distro(context)
-    return load_profile(found.profile).get("without", ()) if found and found.profile else ()
-
-
 def old_policies(what: str) -> Finding:
-    defines = {"CMAKE_POLICY_VERSION_MINIMUM": "3.5"}
+    option = "CMAKE_POLICY_VERSION_MINIMUM"
     summary = f"This CMake refuses {what}, which was written for a CMake before 3.5."
-    fix = Fix(f"Configure with {options(defines)}.", defines=defines)
-    return finding("cmake.policy-minimum", summary, subject=next(iter(defines)), fix=fix)
+    fix = configure_with({option: "3.5"})
+    return finding("cmake.policy-minimum", summary, subject=option, fix=fix)
 
 
 def _complete(context: Context, lookup: Lookup) -> Fix:
     """No command installs the package itself: it may be the distro's that falls short."""
-    title = package_of(lookup).title
+    title = lookup.package.title
     if wanted := re.search(r"because dependency (\S+) could not", lookup.complaint):
         other = package_named(wanted[1])
         return Fix(f"Install {other.title}, which {title} needs.", install(context, *other.install))
@@ -81,7 +76,7 @@ def _complete(context: Context, lookup: Lookup) -> Fix:
 
 def header_under_another_name(context: Context, lookup: Lookup, found: Finding) -> Finding:
     """For example, Debian installs half.hpp where MIOpen includes half/half.hpp."""
-    package = package_of(lookup)
+    package = lookup.package
     names = [
         name
         for name in package.lookups
@@ -99,8 +94,7 @@ def header_under_another_name(context: Context, lookup: Lookup, found: Finding) 
 def _show_header(context: Context, lookup: Lookup, header: str) -> Fix:
     """Make an installed header appear under the name that the source includes."""
     if header.endswith(f"/{lookup.name}"):
-        defines = {lookup.variable: header.removesuffix(f"/{lookup.name}")}
-        return Fix(f"Configure with {options(defines)}.", defines=defines)
+        return configure_with({lookup.variable: header.removesuffix(f"/{lookup.name}")})
     home = context.runner.environ.get("HOME", "")
     as_user = context.runner.is_host and not context.runner.is_root and home.startswith("/")
     include = f"{home}/.local/include" if as_user else "/usr/local/include"
@@ -149,7 +143,7 @@ def check_without_tree(context: Context) -> Outcome:
 
 
 def _titles(lookups: Sequence[Lookup]) -> str:
-    return ", ".join(dict.fromkeys(package_of(lookup).title for lookup in lookups))
+    return ", ".join(dict.fromkeys(lookup.package.title for lookup in lookups))
 
 
 def check_unstated(context: Context) -> Outcome:

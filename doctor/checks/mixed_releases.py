@@ -8,7 +8,7 @@ from doctor.core.causes import finding
 from doctor.core.check import Context
 from doctor.core.model import Finding, Fix
 from doctor.fixes.advice import exports, options
-from doctor.toolchain.installs import Install, installs_at, path_list, root_above
+from doctor.toolchain.installs import Install, install_in, path_list, root_above
 
 _PREFIXES = "CMAKE_PREFIX_PATH"
 
@@ -37,17 +37,14 @@ def mixed_releases(context: Context, ours: Install, package: Install | None) -> 
 
 def _reached(context: Context) -> Iterator[tuple[str, Install | None]]:
     environ = context.runner.environ
-
-    def first(roots: list[str]) -> Install | None:
-        return next(iter(installs_at(context, map(glob.escape, roots))), None)
-
     for name in ("ROCM_PATH", "HIP_PATH"):
-        yield name, first(path_list(environ.get(name)))
+        yield name, install_in(context, *path_list(environ.get(name)))
     hipcc = context.runner.which("hipcc")
-    yield "PATH", first([root_above(context, hipcc)] if hipcc else [])
+    yield "PATH", install_in(context, root_above(context, hipcc)) if hipcc else None
     folders = path_list(environ.get("LD_LIBRARY_PATH"))
     runtimes = context.runner.glob(*(f"{glob.escape(it)}/libamdhip64.so*" for it in folders))
-    yield "LD_LIBRARY_PATH", first([root_above(context, path) for path in runtimes[:1]])
+    if runtimes:
+        yield "LD_LIBRARY_PATH", install_in(context, root_above(context, runtimes[0]))
 
 
 def _keep_to(context: Context, ours: Install, foreign: dict[str, Install]) -> Fix:

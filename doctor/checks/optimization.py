@@ -6,7 +6,7 @@ from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Fix
 from doctor.core.probe import ask
 from doctor.fixes.advice import options
-from doctor.toolchain import cxx_flags, required_toolchain, words
+from doctor.toolchain import required_toolchain, with_flags, words
 from doctor.toolchain.identity import ANY_TARGET
 
 _CMAKES_FLAGS = {"RELEASE": "-O3", "RELWITHDEBINFO": "-O2", "MINSIZEREL": "-Os"}
@@ -29,9 +29,7 @@ def check_optimization(context: Context) -> Outcome:
         raise Skip("the compiler does not accept the flags")
     if "__OPTIMIZE__" in macros.stdout:
         return Outcome("device code is optimised")
-    hip_flags = defines.get("CMAKE_HIP_FLAGS", context.runner.environ.get("HIPFLAGS", ""))
-    given = {"CMAKE_CXX_FLAGS": cxx_flags(context), "CMAKE_HIP_FLAGS": hip_flags}
-    cure = {name: f"{value} -Og".strip() for name, value in given.items()}
+    cure = with_flags(context, "-Og", "CXX", "HIP")
     found = finding(
         "cxx.needs-optimization",
         "These options compile device code at -O0, unless the project adds a level of its own. "

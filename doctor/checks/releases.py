@@ -7,9 +7,8 @@ from doctor.checkout import checkout
 from doctor.checkout.knowledge import DATA
 from doctor.core.check import Context
 from doctor.core.model import Fix
-from doctor.fixes.advice import distro
+from doctor.fixes.advice import distro_profile
 from doctor.toolchain import toolchain
-from envs.catalog.profiles import load_profile
 from envs.support.datafile import read_bundled
 from envs.support.versions import series_of
 
@@ -32,8 +31,7 @@ def releases_apart(one: str, other: str) -> int:
 
 def instead_of_the_distros_rocm(context: Context) -> Fix | None:
     """What to advise if the ROCm in the distro's own packages is far too old for the source."""
-    tree, found = checkout(context), distro(context)
-    own = load_profile(found.profile).get("own_rocm") if found and found.profile else None
+    tree, own = checkout(context), distro_profile(context).get("own_rocm")
     if not (tree and (release := tree.rocm_release) and own):
         return None
     if series_of(own) > series_of(release) or releases_apart(own, release) <= _MOST_RELEASES_BEHIND:

@@ -9,14 +9,7 @@ from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip, once
 from doctor.core.model import Finding, Fix, Severity
 from doctor.fixes.advice import set_variables
-from envs.queries.capacity import (
-    GIB,
-    available_cores,
-    available_memory,
-    free_bytes,
-    safe_jobs,
-    size,
-)
+from envs.queries.capacity import GIB, available_cores, available_memory, free_bytes, size
 from envs.runners.host import HostRunner
 
 # AMD gives 2 GB as CK's average job, and MIOpen's largest took 1.7 GB. CK's CI wants 5 GB of disk.
@@ -33,7 +26,8 @@ class Capacity:
 
     @property
     def jobs(self) -> int:
-        return safe_jobs(self.cores, self.memory or self.cores * self.per_job, self.per_job)
+        """Where the memory is not known, only the cores count."""
+        return max(1, min(self.cores, self.memory // self.per_job)) if self.memory else self.cores
 
 
 @once

@@ -15,7 +15,7 @@ from doctor.core.probe import error_line
 from doctor.fixes.advice import install, options, set_variables
 from doctor.toolchain import Toolchain, toolchain
 from doctor.toolchain.identity import Compiler, interrogate
-from doctor.toolchain.installs import Install, installs, installs_at
+from doctor.toolchain.installs import Install, install_in, installs, prefix_of
 from envs.support.process import Completed
 from envs.support.versions import version_of
 
@@ -209,12 +209,9 @@ def check_one_release(context: Context) -> Outcome:
         package_dir = said(_hip_package(context).stdout, "hip_dir")
     except Skip:
         package_dir = ""
-    package_root = package_dir.rpartition("/cmake/")[0].rpartition("/lib")[0]
-    package = next(iter(installs_at(context, [glob.escape(package_root)])), None)
-    found = mixed_releases(context, tools.install, package)
-    return Outcome(
-        "" if found else f"all from HIP {tools.install.version}", [found] if found else []
-    )
+    if found := mixed_releases(context, tools.install, install_in(context, prefix_of(package_dir))):
+        return Outcome(findings=[found])
+    return Outcome(f"all from HIP {tools.install.version}")
 
 
 CHECKS = (

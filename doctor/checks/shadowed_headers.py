@@ -3,7 +3,6 @@
 clang searches its ROCm's include directory last, so a distro's /usr/include/hip comes before it.
 """
 
-import glob
 import re
 
 from doctor.core.causes import finding
@@ -12,7 +11,7 @@ from doctor.core.probe import ask
 from doctor.fixes.advice import set_variables
 from doctor.toolchain import required_toolchain
 from doctor.toolchain.identity import ANY_TARGET
-from doctor.toolchain.installs import installs_at, path_list
+from doctor.toolchain.installs import install_in, path_list
 
 _HEADER = "hip/hip_version.h"
 _SEARCHED_FIRST = "CPLUS_INCLUDE_PATH"
@@ -26,7 +25,7 @@ def check_own_headers(context: Context) -> Outcome:
     host_side = (f"--offload-arch={ANY_TARGET}", "--cuda-host-only", "-nogpulib")
     done = ask(context, [*tools.hip_command, *host_side, "-E", "-include", _HEADER, "/dev/null"])
     used = re.search(rf'^# 1 "(.*)/include/{_HEADER}"', done.stdout, re.MULTILINE)
-    other = next(iter(installs_at(context, [glob.escape(used[1])])), None) if used else None
+    other = install_in(context, used[1]) if used else None
     if other is None:
         raise Skip("the compiler does not say where HIP's headers are")
     if other.version == ours.version:

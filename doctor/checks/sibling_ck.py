@@ -14,6 +14,7 @@ from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Fix
 from doctor.toolchain import required_toolchain
+from doctor.toolchain.installs import prefix_of
 
 _SIBLING = "../composablekernel"
 # The headers through which MIOpen uses CK.
@@ -53,7 +54,7 @@ def _installed_prefix(context: Context, package_dir: str | None) -> str:
     patterns = (f"{glob.escape(p)}/{d}/cmake/composable_kernel" for p in prefixes for d in libs)
     if not (found := package_dir or next(iter(context.runner.glob(*patterns)), None)):
         raise Skip("no CK is installed")
-    return found.rpartition("/cmake/")[0].rpartition("/lib")[0]
+    return prefix_of(found)
 
 
 def _has_same_headers(context: Context, prefix: str, sibling: Path) -> bool:

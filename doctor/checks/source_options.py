@@ -1,13 +1,12 @@
 """-D options that the tree lacks, misreads or refuses."""
 
-import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
 from doctor.checkout import Checkout, cpp_search, required_checkout
 from doctor.checkout.syntax import is_on
-from doctor.checks.blockers import solution, tree_findings
+from doctor.checks.blockers import findings_of, solution
 from doctor.cmake.trial import Trial
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
@@ -50,9 +49,8 @@ def _looks_like_the_trees(tree: Checkout, name: str) -> bool:
 
 
 def _nearest(name: str, known: Iterable[str], cutoff: float) -> str | None:
-    by_folded = {word.upper(): word for word in sorted(known, reverse=True) if not word.islower()}
-    close = difflib.get_close_matches(name.upper(), by_folded, n=1, cutoff=cutoff)
-    return by_folded[close[0]] if close else None
+    """A word in lower case is not taken for an option."""
+    return nearest(name, (w for w in sorted(known, reverse=True) if not w.islower()), cutoff)
 
 
 def unread_options(tree: Checkout, names: Iterable[str], cached: Iterable[str]) -> list[Finding]:
@@ -84,7 +82,7 @@ def check_values(context: Context) -> Outcome:
     ]
     if trial := _last_trial(context):
         findings += _overruled(trial, given)
-        findings += (found for found in tree_findings(context) if found.id == "option.conflict")
+        findings += findings_of(context, "option.values")
     return Outcome("" if findings else "the source takes these options", findings)
 
 

@@ -6,14 +6,14 @@ from doctor.checks.releases import fitting_toolchain, releases, releases_apart
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Fix, Severity
-from doctor.fixes.advice import options
-from doctor.toolchain import cxx_flags, required_toolchain
+from doctor.fixes.advice import configure_with, options
+from doctor.toolchain import given_flags, required_toolchain, with_flags
 from envs.support.versions import series_of
 
 
 def check_werror(context: Context) -> Outcome:
     """With -Weverything and -Werror, each warning that a newer clang adds breaks the build."""
-    tree, own_flags = required_checkout(context), cxx_flags(context)
+    tree, own_flags = required_checkout(context), given_flags(context, "CXX")
     flags = {flag: c for c in tree.top_level for word in c.arguments for flag in word.split()}
     present = {*flags, *own_flags.split()}
     if not {"-Werror", "-Weverything"} <= present:
@@ -30,11 +30,7 @@ def check_werror(context: Context) -> Outcome:
         return Outcome(f"-Werror is on, and no new warning of clang {clang} is known to trip it")
     # clang's -Weverything leaves a warning alone that any flag, even an earlier one, turns off.
     off = " ".join(f"-Wno-{name}" for name in new)
-    defines = {"CMAKE_CXX_FLAGS": f"{own_flags} {off}".strip()}
-    if "HIP" in tree.languages:
-        given = context.runner.environ.get("HIPFLAGS", "")
-        given = context.request.defines.get("CMAKE_HIP_FLAGS", given)
-        defines["CMAKE_HIP_FLAGS"] = f"{given} {off}".strip()
+    languages = ("CXX", "HIP") if "HIP" in tree.languages else ("CXX",)
     names = ", ".join(f"-W{name}" for name in new)
     found = finding(
         "cxx.werror",
@@ -42,7 +38,7 @@ def check_werror(context: Context) -> Outcome:
         severity="warning",
         subject=names,
         evidence=[tree.evidence("-Werror", c.file, c.line) for c in [flags.get("-Werror")] if c],
-        fix=Fix(f"Turn only those off: configure with {options(defines)}.", defines=defines),
+        fix=configure_with(with_flags(context, off, *languages), "Turn only those off"),
     )
     return Outcome(findings=[found])
 

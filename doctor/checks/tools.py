@@ -9,7 +9,7 @@ from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Fix, Severity
 from doctor.core.probe import ask
-from doctor.fixes.advice import install, options, set_variables
+from doctor.fixes.advice import configure_with, install, set_variables
 from doctor.toolchain.installs import path_list
 from envs.support.versions import version_of
 
@@ -94,8 +94,7 @@ def check_python(context: Context) -> Outcome:
     state = f"{path} is Python {version}" if version else f"{path or 'python3'} does not run"
     summary = f"The build runs Python {minimum} or newer, and {state}."
     if newer := _other_python(context, str(minimum)):
-        chosen = {option or _python_option(context): newer}
-        fix = Fix(f"Use {newer}: configure with {options(chosen)}.", defines=chosen)
+        fix = configure_with({option or _python_option(context): newer}, f"Use {newer}")
     else:
         need = "newer-python" if version else "python"
         fix = Fix(f"Install Python {minimum} or newer.", install(context, need))

@@ -14,7 +14,7 @@ from doctor.gpu.xnack_mode import device_targets
 from doctor.render import emit
 from doctor.render.terminal import BLANK, Line, prose, show
 from doctor.render.text import finding_lines
-from doctor.targets import parse_id, parse_targets
+from doctor.targets.typed import named_targets
 from envs.runners.host import HostRunner
 from envs.runners.sysroot import SysrootRunner
 
@@ -39,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    named = [parse_id(target) for target in parse_targets(args.gpu_targets)]
+    named = named_targets(args.gpu_targets)
     with SysrootRunner(args.sysroot) if args.sysroot else HostRunner() as runner:
         context = Context(runner, Request())
         report = inspect_binaries(context, args.binaries, named or device_targets(context))

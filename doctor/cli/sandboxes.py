@@ -6,8 +6,9 @@ from pathlib import Path
 
 from doctor.checkout import locate
 from doctor.checkout.default_rocm import default_rocm
-from envs.build.opening import open_environment, open_image
+from envs.build.opening import open_environment
 from envs.catalog.definition import Environment, environments, project_extras
+from envs.catalog.user_environments import image_reference
 from envs.runners.base import Mount, Runner, Variables
 from envs.runners.bubblewrap import RootfsRunner
 from envs.support.configfile import find_config, open_config
@@ -49,16 +50,17 @@ def open_isolated(args: argparse.Namespace, changes: Variables, *, writable: boo
             root, mounts=mounts, variables=variables, gpu=gpu, writable=writable, network=writable
         )
     if args.image:
-        return open_image(
-            args.image, mounts=mounts, variables=variables, engine=args.engine, gpu=gpu
-        )
-    environment = named_environment(args)
+        environment = Environment(args.image, {"image": image_reference(args.image, Path.cwd())})
+        rocm_version = None
+    else:
+        environment = named_environment(args)
+        rocm_version = args.rocm_version or default_rocm(environment, source, project)
     return open_environment(
         environment,
         mounts=mounts,
         variables=changes if environment.is_host else variables,
         engine=args.engine,
-        rocm_version=args.rocm_version or default_rocm(environment, source, project),
+        rocm_version=rocm_version,
         extras=project_extras(environment, project) if source and project else (),
         gpu=gpu,
     )

@@ -9,6 +9,7 @@ from doctor.core.check import Context, once
 from doctor.gpu.survey import usable_gpus
 from doctor.targets.ck_limits import needs_gpu_archs
 from doctor.targets.typed import CMAKE_OPTIONS, Reading, read_targets
+from doctor.toolchain import given_flags
 from doctor.toolchain.accepted_targets import overruled_by_compiler
 
 if TYPE_CHECKING:
@@ -77,20 +78,18 @@ def asked(context: Context) -> Asked:
     read = {
         name: value for name, value in given_options(context).items() if _is_read(context, name)
     }
-    environ = context.runner.environ
-    flags = context.request.defines.get("CMAKE_CXX_FLAGS", environ.get("CXXFLAGS", ""))
     sources = {
         **{name: read.pop(name, "") for name in CMAKE_OPTIONS[:2]},
         FLAG: "",
         **read,
-        "CXXFLAGS": ",".join(re.findall(r"--offload-arch=(\S+)", flags)),
+        "CXXFLAGS": ",".join(re.findall(r"--offload-arch=(\S+)", given_flags(context, "CXX"))),
     }
     for origin, text in sources.items():
         if text in _OWN_LISTS and named_project(context) == "cmake":
-            return Asked(origin, "", Reading((), ()))  # other ROCm libraries expand these words
+            return Asked(origin, "", Reading())  # other ROCm libraries expand these words
         if any(reading := context.request.gpu_targets if origin == FLAG else read_targets(text)):
             return Asked(origin, text, overruled_by_compiler(context, reading))
-    return Asked("", "", Reading((), ()))
+    return Asked("", "", Reading())
 
 
 @once

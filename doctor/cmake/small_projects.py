@@ -64,33 +64,23 @@ def probe_folder(context: Context, name: str) -> Path:
 
 
 def configure_probe(
-    context: Context,
-    name: str,
-    body: str,
-    languages: Sequence[str] = ("CXX",),
-    defines: Mapping[str, str] | None = None,
+    context: Context, name: str, body: str, defines: Mapping[str, str] | None = None
 ) -> Completed:
     """Configure a project made of `body`. Skips the check if CMake cannot use the compiler."""
     if not empty_project(context).ok:
         raise Skip("CMake cannot use the compiler")
     _share_detection(context, "empty", name)
-    return _configure(context, name, body, languages, defines or {})
+    return _configure(context, name, body, defines or {})
 
 
 def lookup_probe(
-    context: Context,
-    name: str,
-    body: str,
-    languages: Sequence[str] = ("CXX",),
-    defines: Mapping[str, str] | None = None,
+    context: Context, name: str, body: str, defines: Mapping[str, str] | None = None
 ) -> Completed:
     """A `configure_probe` that only looks packages up, so a missing C++ library hides none."""
     if empty_project(context).ok or not _unlinked_project(context).ok:
-        return configure_probe(context, name, body, languages, defines)
+        return configure_probe(context, name, body, defines)
     _share_detection(context, "unlinked", name)
-    return _configure(
-        context, name, body, languages, {**without_linking(context), **(defines or {})}
-    )
+    return _configure(context, name, body, {**without_linking(context), **(defines or {})})
 
 
 def without_linking(context: Context) -> dict[str, str]:
@@ -120,13 +110,13 @@ def cmake_error(output: str) -> str:
 
 @once
 def empty_project(context: Context) -> Completed:
-    return _configure(context, "empty", "", ("CXX",), {})
+    return _configure(context, "empty", "", {})
 
 
 @once
 def _unlinked_project(context: Context) -> Completed:
     """Many packages need Threads, so without it their lookups would fail for no fault of theirs."""
-    return _configure(context, "unlinked", "find_package(Threads REQUIRED)", ("CXX",), _NO_LINK)
+    return _configure(context, "unlinked", "find_package(Threads REQUIRED)", _NO_LINK)
 
 
 def _share_detection(context: Context, detected: str, name: str) -> None:
@@ -144,16 +134,14 @@ def _cmake(context: Context) -> str:
     raise Skip("no CMake")
 
 
-def _configure(
-    context: Context, name: str, body: str, languages: Sequence[str], extra: Mapping[str, str]
-) -> Completed:
+def _configure(context: Context, name: str, body: str, extra: Mapping[str, str]) -> Completed:
     chosen = generator(context)
     if chosen is None:
         raise Skip("no Ninja or make")
     folder = probe_folder(context, name)
-    heading = f"cmake_minimum_required(VERSION 3.10...3.21)\nproject(probe {' '.join(languages)})"
+    heading = "cmake_minimum_required(VERSION 3.10...3.21)\nproject(probe CXX)"
     (folder / "CMakeLists.txt").write_text(f"{heading}\n{body}\n", errors="surrogateescape")
-    defines = {**toolchain_defines(context, languages), **extra}
+    defines = {**toolchain_defines(context, ["CXX"]), **extra}
     options = [
         f"-D{key}={value}" for key, value in defines.items() if not _NOT_FOR_PROBES.match(key)
     ]

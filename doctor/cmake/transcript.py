@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from doctor.checkout.knowledge import Package, package_named
 from doctor.checkout.syntax import is_on
 
 RECORDER = "record.cmake"
@@ -74,6 +75,10 @@ class Lookup:
         keywords = ("NAMES", "REQUIRED", "QUIET", "IMPORTED_TARGET", "GLOBAL")
         names = (word for word in self.arguments[1:] if word not in keywords)
         return re.split("[<>=]", next(names, self.arguments[0]))[0]
+
+    @property
+    def package(self) -> Package:
+        return package_named(self.name, is_program=self.command == "find_program")
 
     @property
     def required(self) -> bool:

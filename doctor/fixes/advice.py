@@ -9,7 +9,7 @@ from doctor.core.check import Context, once
 from doctor.core.model import Fix
 from doctor.toolchain.installs import installs
 from envs.catalog.distro import Distro, identify
-from envs.catalog.profiles import load_profile
+from envs.catalog.profiles import Profile, load_profile
 from envs.runners.base import Variables
 from envs.support.versions import series_of
 
@@ -19,6 +19,12 @@ def distro(context: Context) -> Distro | None:
     runner = context.runner
     text = runner.read_text("/etc/os-release") or runner.read_text("/usr/lib/os-release")
     return identify(text) if text else None
+
+
+def distro_profile(context: Context) -> Profile:
+    """Our data file for that distro. Empty if there is none."""
+    found = distro(context)
+    return load_profile(found.profile) if found and found.profile else {}
 
 
 def sudo(context: Context) -> str:
@@ -37,7 +43,7 @@ def install(context: Context, *needs: str, **values: str) -> tuple[str, ...]:
     if rocm and rocm.root == "/usr":
         values["rocm"] = DISTRO_ROCM
     elif rocm and rocm.release:
-        if rocm.root.startswith("/opt/rocm") and "amd" in load_profile(found.profile or "common"):
+        if rocm.root.startswith("/opt/rocm") and "amd" in distro_profile(context):
             values = _amd_packages(context, rocm.release) | values
         else:  # a tarball or pip: the distro's ROCm packages would be of another release
             needs = tuple(need for need in needs if need not in amd.release_bound_needs())
@@ -90,3 +96,8 @@ def exports(variables: Variables) -> tuple[str, ...]:
 
 def set_variables(text: str, variables: Variables) -> Fix:
     return Fix(text, exports(variables), variables=variables)
+
+
+def configure_with(defines: Mapping[str, str], purpose: str = "") -> Fix:
+    opening = f"{purpose}: configure" if purpose else "Configure"
+    return Fix(f"{opening} with {options(defines)}.", defines=defines)

@@ -8,12 +8,11 @@ from collections.abc import Callable, Sequence
 from doctor.core.check import Context
 from doctor.core.model import Fix
 from doctor.fixes.advice import install
-from doctor.toolchain import Toolchain, cxx_flags, words
+from doctor.toolchain import Toolchain, given_flags, words
 from envs.support.versions import version_of
 
 _PREFIXES = ("/usr", "/opt/rh/*/root/usr", "/usr/local")
 _SELECTORS = ("--gcc-install-dir=", "--gcc-toolchain=")
-_FLAG_OPTIONS = {"CMAKE_C_FLAGS": "CFLAGS", "CMAKE_HIP_FLAGS": "HIPFLAGS"}
 
 
 def library_in_use(tools: Toolchain) -> str:
@@ -73,14 +72,9 @@ def _installed(context: Context) -> list[str]:
 
 
 def _pass_flag(context: Context, flag: str, version: str) -> Fix:
-    environ, defined = context.runner.environ, context.request.defines
-    current = {
-        "CMAKE_CXX_FLAGS": cxx_flags(context),
-        **{name: defined.get(name, environ.get(var, "")) for name, var in _FLAG_OPTIONS.items()},
-    }
-    defines = {
-        name: shlex.join([*without_selectors(words(flags)), flag])
-        for name, flags in current.items()
-    }
+    defines = {}
+    for language in ("CXX", "C", "HIP"):
+        kept = without_selectors(words(given_flags(context, language)))
+        defines[f"CMAKE_{language}_FLAGS"] = shlex.join([*kept, flag])
     text = f"Make clang use GCC {version}, which is installed: put {flag} in {', '.join(defines)}."
     return Fix(text, defines=defines)

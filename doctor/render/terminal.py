@@ -10,6 +10,7 @@ from typing import TextIO
 from envs.support.redaction import safe
 
 WIDTH = 80
+_MOST_QUOTED_ROWS = 4
 Line = tuple[tuple[str, str], ...]
 """Pieces of text, each with a rich style."""
 
@@ -25,10 +26,10 @@ def prose(
         yield ((margin if number else " " * indent + label, "bold"), (row, style))
 
 
-def quotation(text: str, *, indent: int = 0, most_rows: int = 4, whole: str = "") -> Iterator[Line]:
+def quotation(text: str, *, indent: int = 0, whole: str = "") -> Iterator[Line]:
     rows = _wrap(text, WIDTH - indent - 2, whole)
-    if len(rows) > most_rows + 1:
-        rows[most_rows:] = ["[...]"]
+    if len(rows) > _MOST_QUOTED_ROWS + 1:
+        rows[_MOST_QUOTED_ROWS:] = ["[...]"]
     for row in rows:
         yield ((f"{' ' * indent}| {row}", "dim"),)
 

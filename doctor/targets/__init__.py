@@ -3,13 +3,11 @@
 from doctor.targets.ck_limits import needs_gpu_archs, unsupported_reason
 from doctor.targets.gpu_table import supports_xnack, takes_xnack_setting
 from doctor.targets.ids import Target, parse_id
-from doctor.targets.typed import parse_targets
 
 __all__ = [
     "Target",
     "needs_gpu_archs",
     "parse_id",
-    "parse_targets",
     "supports_xnack",
     "takes_xnack_setting",
     "unsupported_reason",

@@ -38,10 +38,6 @@ class Reading(NamedTuple):
     """The list also asks for whichever GPUs the machine has."""
 
 
-def parse_targets(text: str) -> tuple[str, ...]:
-    return tuple(map(str, named_targets(text)))
-
-
 def named_targets(text: str) -> tuple[Target, ...]:
     """The targets in the order typed, each once. A GPU newer than our table passes."""
     reading = read_targets(text)
@@ -54,7 +50,7 @@ def named_targets(text: str) -> tuple[Target, ...]:
 
 def read_targets(text: str) -> Reading:
     if not text:
-        return Reading((), ())
+        return Reading()
     if len(text) > _MAX_CHARACTERS:
         return Reading((), (Mistake(text, f"the list is over {_MAX_CHARACTERS} characters long"),))
     entries = dict.fromkeys(_entries(text))

@@ -65,10 +65,15 @@ def words(text: str) -> list[str]:
         return text.split()
 
 
-def cxx_flags(context: Context) -> str:
-    """-DCMAKE_CXX_FLAGS replaces CXXFLAGS; it does not add to it."""
-    from_environment = context.runner.environ.get("CXXFLAGS", "")
-    return context.request.defines.get("CMAKE_CXX_FLAGS", from_environment)
+def given_flags(context: Context, language: str) -> str:
+    """For C, CXX or HIP. -DCMAKE_CXX_FLAGS replaces CXXFLAGS; it does not add to it."""
+    from_environment = context.runner.environ.get(f"{language}FLAGS", "")
+    return context.request.defines.get(f"CMAKE_{language}_FLAGS", from_environment)
+
+
+def with_flags(context: Context, added: str, *languages: str) -> dict[str, str]:
+    """The options that add flags to those that the build already has for these languages."""
+    return {f"CMAKE_{it}_FLAGS": f"{given_flags(context, it)} {added}".strip() for it in languages}
 
 
 def named_command(context: Context, option: str, variable: str) -> tuple[str, list[str]]:
@@ -128,7 +133,7 @@ def toolchain(context: Context) -> Toolchain | None:
     if not context.runner.runs_programs:
         return None
     origin, command = _named_compiler(context)
-    flags = (*command[1:], *words(cxx_flags(context)))
+    flags = (*command[1:], *words(given_flags(context, "CXX")))
     if outside := context.request.defines.get("CMAKE_CXX_COMPILER_EXTERNAL_TOOLCHAIN"):
         flags = (*flags, f"--gcc-toolchain={outside}")
     named = None

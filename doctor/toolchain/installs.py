@@ -50,6 +50,11 @@ def root_above(context: Context, program: str) -> str:
     return re.sub(r"(/lib|/lib64/rocm)?/llvm(-?\d+)?$", "", prefix)
 
 
+def prefix_of(package_dir: str) -> str:
+    """For example, /opt/rocm for a CMake package in /opt/rocm/lib/cmake/hip."""
+    return package_dir.rpartition("/cmake/")[0].rpartition("/lib")[0]
+
+
 def installs_at(context: Context, patterns: Iterable[str]) -> list[Install]:
     """The ROCm installations in the directories that match, newest name first for each pattern."""
     roots: list[str] = []
@@ -57,6 +62,11 @@ def installs_at(context: Context, patterns: Iterable[str]) -> list[Install]:
         folders = newest_first(context.runner.glob(pattern))
         roots += map(context.runner.realpath, folders)
     return [found for root in dict.fromkeys(roots) if (found := _examine(context, root))]
+
+
+def install_in(context: Context, *roots: str) -> Install | None:
+    """The ROCm in the first of these directories that holds one."""
+    return next(iter(installs_at(context, map(glob.escape, roots))), None)
 
 
 def _examine(context: Context, root: str) -> Install | None:

@@ -13,7 +13,6 @@ from envs.build import apptainer_images, container_images, disk_cache, layers, m
 from envs.build.logged_commands import Build, OnOutput
 from envs.build.setup_steps import Recipe, recipe_for
 from envs.catalog.definition import HOST, Environment, require_supported
-from envs.catalog.user_environments import image_reference
 from envs.runners.apptainer import ApptainerRunner
 from envs.runners.base import Mount, Runner, Variables
 from envs.runners.bubblewrap import RootfsRunner, bubblewrap
@@ -72,19 +71,6 @@ def open_environment(
         runner.held.push(held.pop_all())
     runner.proxies = configured_proxies(environment.profile)
     return runner
-
-
-def open_image(
-    ref: str,
-    *,
-    mounts: Iterable[Mount] = (),
-    variables: Variables | None = None,
-    engine: str = "auto",
-    gpu: bool = False,
-) -> Runner:
-    """`ref` is an image's name, or the path of an Apptainer image file."""
-    environment = Environment(ref, {"image": image_reference(ref, Path.cwd())})
-    return open_environment(environment, mounts=mounts, variables=variables, engine=engine, gpu=gpu)
 
 
 def _runner_factory(ready: Prepared) -> Callable[..., Runner]:

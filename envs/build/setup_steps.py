@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from envs.catalog import amd
 from envs.catalog.definition import Environment
-from envs.catalog.packages import NEEDS, Installation, resolve
+from envs.catalog.packages import NEEDS, REPOSITORY_FILES, Installation, resolve
 from envs.catalog.profiles import Profile, load_data
 from envs.runners.passthrough import SYSTEM_PATH
 from envs.support.errors import UsageError, unknown
@@ -19,9 +19,6 @@ from envs.support.errors import UsageError, unknown
 Step = tuple[str, ...]
 """Shell commands that make one layer. The first to fail ends the build."""
 PRELUDE = ("set -e", "export DEBIAN_FRONTEND=noninteractive")
-_REPOSITORY_FILES = (
-    "/etc/apt/sources.list /etc/apt/sources.list.d/* /etc/yum.repos.d/* /etc/zypp/repos.d/*"
-)
 
 
 @dataclass(frozen=True)
@@ -121,7 +118,7 @@ def _redirect_repositories(profile: Profile) -> list[str]:
         old, new = re.sub(r"[][.*^$\\|]", r"\\\g<0>", public), re.sub(r"[&\\|]", r"\\\g<0>", mirror)
         edits = f"s|^# *baseurl=|baseurl=|; /^mirrorlist=/d; /^metalink=/d; s|{old}|{new}|g"
         commands.append(
-            f'for file in {_REPOSITORY_FILES}; do if grep -qsF {shlex.quote(public)} "$file"; '
+            f'for file in {REPOSITORY_FILES}; do if grep -qsF {shlex.quote(public)} "$file"; '
             f'then sed -i {shlex.quote(edits)} "$file"; fi; done'
         )
     return commands

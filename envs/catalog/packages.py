@@ -28,8 +28,11 @@ NEEDS = frozenset(
 )
 DISTRO_ROCM = "distro"
 """In place of a release: the machine has the distro's own ROCm, so AMD's must stay out."""
-_PLACEHOLDER = re.compile(r"\{([a-z]+)\}")
 _PACKAGE_NAME = r"\w[\w.+-]*"
+REPOSITORY_FILES = (
+    "/etc/apt/sources.list /etc/apt/sources.list.d/* /etc/yum.repos.d/* /etc/zypp/repos.d/*"
+)
+_PLACEHOLDER = re.compile(r"\{([a-z]+)\}")
 
 
 @dataclass(frozen=True)

@@ -41,10 +41,6 @@ def available_cores(runner: Runner) -> int:
     return min(filter(None, [*limits, _slurm_cores(runner)]), default=1)
 
 
-def safe_jobs(cores: int, memory: int, per_job_bytes: int) -> int:
-    return max(1, min(cores, memory // per_job_bytes))
-
-
 def free_bytes(runner: Runner, path: str) -> int | None:
     """Free space where `path` is, or would be made."""
     script = NEAREST_EXISTING + 'stat -f -c "%a %S %b" -- "$path"'

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from envs.catalog.packages import REPOSITORY_FILES
 from envs.catalog.profiles import DATA
 from envs.runners.base import Runner
 from envs.support.errors import ProductError
@@ -27,10 +28,6 @@ Kind = Literal["cmake", "pkg-config", "header", "library", "program"]
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*", re.ASCII)
 _PACKAGE_NAME = re.compile(r"\w[\w.+-]*", re.ASCII)
 _RETRY_SECONDS = 600
-_SOURCES = (
-    "/etc/os-release /etc/apt/sources.list /etc/apt/sources.list.d/* /etc/yum.repos.d/* "
-    "/etc/zypp/repos.d/*"
-)
 
 
 @dataclass(frozen=True)
@@ -113,7 +110,8 @@ _Search = Callable[[_Index, Wanted], list[Provider] | None]
 
 
 def _ask(runner: Runner, search: _Search, wanted: Wanted, deadline: float) -> list[Provider] | None:
-    sources = runner.shell(f"uname -m; cat {_SOURCES}").stdout.encode(errors="replace")
+    described = runner.shell(f"uname -m; cat /etc/os-release {REPOSITORY_FILES}")
+    sources = described.stdout.encode(errors="replace")
     folder = cache_dir() / "package-indexes" / hashlib.sha256(sources).hexdigest()[:12]
     folder.mkdir(parents=True, exist_ok=True)
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -27,8 +27,6 @@ _LEAKS = (*_PREFIXES, "APPTAINER_BIND", "SINGULARITY_BIND")
 
 class ApptainerRunner(IsolatedRunner):
     """`image` is an image file or a root filesystem. Programs run as the caller."""
-
-    _SEEN_ONLY_INSIDE = ("/dev", "/proc/self/mount", "/proc/mounts", "/proc/1/")
 
     def __init__(
         self,
@@ -60,7 +58,7 @@ class ApptainerRunner(IsolatedRunner):
         self._command, self._image = [*engine.command, "exec", *engine.limits, *options], image
         self._variables = {**clean_variables(home, network=network, gpu=gpu), **(variables or {})}
         self.held.enter_context(orphan_guard())  # Apptainer outlives its parent
-        self._environ = self._ask_for_variables()
+        self.environ = self._ask_for_variables()
         if image.is_dir():
             host_paths = {"/proc": "/proc", "/sys": "/sys", "/tmp": str(work / "tmp")}
             host_paths |= {str(mount.path): str(mount.path.resolve()) for mount in shared}
@@ -74,10 +72,6 @@ class ApptainerRunner(IsolatedRunner):
             raise failure("apptainer", f"start {self.label}", done)
         pairs = (pair.partition("=") for pair in done.stdout.split("\0") if pair)
         return {name: value for name, _, value in pairs}
-
-    @property
-    def environ(self) -> Mapping[str, str]:
-        return self._environ
 
     def launch(self, argv: Sequence[str], variables: Variables, cwd: str | None) -> Launch:
         changes = {**self._variables, **variables}

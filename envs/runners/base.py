@@ -43,6 +43,8 @@ class Runner(ABC):
 
     label: str
     """How messages name it: "this machine", or an environment, image or directory."""
+    environ: Mapping[str, str]
+    """The variables that a process gets there."""
     runs_programs = True
     is_host = False
 
@@ -77,11 +79,6 @@ class Runner(ABC):
         cannot do that.
         """
         return None
-
-    @property
-    @abstractmethod
-    def environ(self) -> Mapping[str, str]:
-        """The variables that a process gets there."""
 
     @property
     def scratch(self) -> Path:
@@ -119,9 +116,9 @@ class Runner(ABC):
             raise OSError(code, os.strerror(code), path)
         return done.stdout.encode(errors="surrogateescape")
 
-    def read_text(self, path: str, limit: int = READ_LIMIT) -> str | None:
+    def read_text(self, path: str) -> str | None:
         try:
-            return self.read_bytes(path, limit).decode(errors="replace")
+            return self.read_bytes(path).decode(errors="replace")
         except OSError:
             return None
 

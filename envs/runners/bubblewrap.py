@@ -45,8 +45,6 @@ def bubblewrap() -> str:
 class RootfsRunner(IsolatedRunner):
     """A root filesystem, read-only unless `writable`, in which case programs run as its root."""
 
-    _SEEN_ONLY_INSIDE = ("/dev", "/proc/self/mount", "/proc/mounts", "/proc/1/")
-
     def __init__(
         self,
         root: Path,
@@ -70,8 +68,10 @@ class RootfsRunner(IsolatedRunner):
         self._writable, self._network, self._gpu = writable, network, gpu
         self._overlay = overlay
         """Each command runs as root on a writable layer in memory, which ends with it."""
+        self.is_root = writable or overlay or os.geteuid() == 0
         self._variables = variables or {}
         self._binds = self._plan_binds(arrange_mounts(mounts))
+        self.environ = self._variables_inside()
         self._files = FileTree(
             str(self.root), {"/proc": "/proc"} | {at: str(m.path) for at, m in self._binds.items()}
         )
@@ -117,8 +117,7 @@ class RootfsRunner(IsolatedRunner):
         outermost = [at for at in points if not any(is_within(at, o) for o in points - {at})]
         return sorted({str(path) for at in outermost for path in (at, *Path(at).parents)})
 
-    @cached_property
-    def environ(self) -> Mapping[str, str]:
+    def _variables_inside(self) -> Mapping[str, str]:
         own = self.scratch / ".sandbox"
         clean = clean_variables(own / "home", network=self._network, gpu=self._gpu)
         if self._writable:
@@ -172,10 +171,6 @@ class RootfsRunner(IsolatedRunner):
                 yield from ("--symlink", os.readlink(entry.path), at)
             elif at not in ("/dev", "/proc", *self._binds):
                 yield from ("--ro-bind", entry.path, at)
-
-    @cached_property
-    def is_root(self) -> bool:
-        return self._writable or self._overlay or os.geteuid() == 0
 
     def close(self) -> None:
         super().close()

@@ -7,8 +7,8 @@ import subprocess
 import sys
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 
 from envs.runners.base import THROUGH_SHELL, Mount, Runner, Variables, with_variables
@@ -104,7 +104,8 @@ class ContainerRunner(IsolatedRunner):
             raise failure(self._engine.name, f"start {self.label}", done)
         (details,) = json.loads(done.stdout)
         pairs = (pair.partition("=") for pair in details["Config"]["Env"] or ())
-        self._image_variables = {name: value for name, _, value in pairs}
+        of_image = {name: value for name, _, value in pairs}
+        self.environ = with_variables({"PATH": SYSTEM_PATH, **of_image}, self._variables)
         # An exec costs a fifth of a second, so files are read from outside where that is allowed.
         view = FileTree(f"/proc/{details['State']['Pid']}/root")
         (self.scratch / self._name).touch()
@@ -112,18 +113,12 @@ class ContainerRunner(IsolatedRunner):
         if os.path.exists(proof):
             self._files = view
 
-    @cached_property
-    def environ(self) -> Mapping[str, str]:
-        return with_variables({"PATH": SYSTEM_PATH, **self._image_variables}, self._variables)
-
     def launch(self, argv: Sequence[str], variables: Variables, cwd: str | None) -> Launch:
         return self._exec((), argv, variables, cwd)
 
     def launch_attached(self, argv: Sequence[str], cwd: str | None) -> Launch:
-        flags = [
-            "--interactive",
-            *(["--tty"] if sys.stdin.isatty() and sys.stdout.isatty() else []),
-        ]
+        has_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+        flags = ["--interactive", "--tty"] if has_terminal else ["--interactive"]
         return self._exec(flags, argv, {"TERM": os.environ.get("TERM")}, cwd)
 
     def _exec(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import resource
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -19,7 +19,7 @@ ENGINES = ("auto", "bubblewrap", "podman", "docker", "apptainer")
 CONTAINER_ENGINES = ENGINES[2:]
 
 _PROBE_SECONDS = 30
-_REMEDIES = (
+_FIXES = (
     (
         ("permission denied", "docker"),
         "Join its group with `sudo usermod -aG docker $USER`, then log in again.",
@@ -61,7 +61,7 @@ def failure(engine: str, action: str, done: Completed) -> InfrastructureError:
     lines = [line.strip() for line in done.output.splitlines() if line.strip()]
     relevant = [line for line in lines if "--help" not in line and not line.startswith("{")]
     said = "it does not answer" if done.timed_out else " ".join(relevant[-2:])[:600]
-    fixes = (fix for signs, fix in _REMEDIES if all(sign in said.lower() for sign in signs))
+    fixes = (fix for signs, fix in _FIXES if all(sign in said.lower() for sign in signs))
     return InfrastructureError(f"{engine} cannot {action}: {said} {next(fixes, '')}".strip())
 
 
@@ -71,7 +71,13 @@ def probe(name: str) -> Engine:
     program = find_program(name) or (name == "apptainer" and find_program("singularity"))
     if not program:
         raise InfrastructureError(f"{name} is not installed")
-    return _PROBES[name](program)
+    if name == "apptainer":
+        return _apptainer(program)
+    information = _information(name, program)
+    if name == "podman" or "host" in information:  # podman can be installed under Docker's name
+        return _podman(program, information["host"])
+    rootless = any("rootless" in option for option in information.get("SecurityOptions") or ())
+    return Engine("docker", (program,), rootless=rootless)
 
 
 def _information(name: str, program: str) -> Mapping[str, Any]:
@@ -89,11 +95,7 @@ def _information(name: str, program: str) -> Mapping[str, Any]:
     return answer
 
 
-def _podman(program: str) -> Engine:
-    return podman_engine(program, _information("podman", program)["host"])
-
-
-def podman_engine(program: str, host: Mapping[str, Any]) -> Engine:
+def _podman(program: str, host: Mapping[str, Any]) -> Engine:
     """`host` is the section of that name in `podman info`."""
     runtime, unified = host["ociRuntime"]["name"], host["cgroupVersion"] == "v2"
     rootless, command = host["security"]["rootless"], [program]
@@ -121,14 +123,6 @@ def _attainable_limits() -> tuple[str, ...]:
     return tuple(f"--ulimit={name}={limit}:{limit}" for name, limit in hard.items() if limit > 0)
 
 
-def _docker(program: str) -> Engine:
-    information = _information("docker", program)
-    if "host" in information:  # podman under Docker's name
-        return podman_engine(program, information["host"])
-    rootless = any("rootless" in option for option in information.get("SecurityOptions") or ())
-    return Engine("docker", (program,), rootless=rootless)
-
-
 def _apptainer(program: str) -> Engine:
     done = run_on_host([program, "version"], timeout=_PROBE_SECONDS)
     if not done.ok:
@@ -151,13 +145,6 @@ def _apptainer(program: str) -> Engine:
 def _has_every_capability() -> bool:
     held = Path("/proc/self/status").read_text().partition("CapPrm:")[2].split()[0]
     return int(held, 16) + 1 >= 2 << int(Path("/proc/sys/kernel/cap_last_cap").read_text())
-
-
-_PROBES: Mapping[str, Callable[[str], Engine]] = {
-    "podman": _podman,
-    "docker": _docker,
-    "apptainer": _apptainer,
-}
 
 
 def first_working(purpose: str, *refusals: str) -> Engine:

@@ -3,8 +3,7 @@
 import glob
 import os
 import shutil
-from collections.abc import Mapping, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from pathlib import Path
 
 from envs.runners.base import READ_LIMIT, Runner, Variables, with_variables
@@ -17,14 +16,11 @@ class HostRunner(Runner):
 
     def __init__(self, variables: Variables | None = None) -> None:
         super().__init__()
-        self._environ = with_variables(os.environ, variables or {})
-
-    @property
-    def environ(self) -> Mapping[str, str]:
-        return self._environ
+        self.environ = with_variables(os.environ, variables or {})
+        self.is_root = os.geteuid() == 0
 
     def launch(self, argv: Sequence[str], variables: Variables, cwd: str | None) -> Launch:
-        return Launch(argv, with_variables(self._environ, variables), cwd)
+        return Launch(argv, with_variables(self.environ, variables), cwd)
 
     def online(self, folder: Path) -> Runner:
         return HostRunner()
@@ -50,8 +46,4 @@ class HostRunner(Runner):
         return os.path.realpath(path)
 
     def which(self, program: str) -> str | None:
-        return shutil.which(program, path=self._environ.get("PATH"))
-
-    @cached_property
-    def is_root(self) -> bool:
-        return os.geteuid() == 0
+        return shutil.which(program, path=self.environ.get("PATH"))

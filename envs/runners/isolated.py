@@ -13,7 +13,7 @@ from envs.runners.filetree import FileTree
 class IsolatedRunner(Runner):
     """Reads through `_files` where there is such a view, and through a shell inside otherwise."""
 
-    _SEEN_ONLY_INSIDE: tuple[str, ...] = ()
+    _SEEN_ONLY_INSIDE = ("/dev", "/proc/self/mount", "/proc/mounts", "/proc/1/")
     _files: FileTree | None = None
     _reopen: Callable[..., Runner]
     """The constructor, with the image already given."""

@@ -60,7 +60,7 @@ class SysrootRunner(Runner):
                 f"{folder}: not a saved machine. Give a directory from `rocm-doctor capture`, one "
                 "with sys/ in it, or a file with the output of rocminfo."
             )
-        self._environ = {**self.saved_variables, **os.environ}
+        self.environ = {**self.saved_variables, **os.environ}
 
     def _find_rocminfo(self, given: Path) -> bytes | None:
         inside = map(self._files.locate, self.glob(ROCMINFO, "/*rocminfo*"))
@@ -77,10 +77,6 @@ class SysrootRunner(Runner):
         table.check_version("capture", CAPTURE_VERSION, required=True)
         self.saved_variables = table.mapping("variables")
         self._denied = frozenset(table.strings("denied"))
-
-    @property
-    def environ(self) -> Mapping[str, str]:
-        return self._environ
 
     def launch(self, argv: Sequence[str], variables: Variables, cwd: str | None) -> Launch:
         raise UsageError(f"{self.label} is a saved machine, so {argv[0]} cannot run there")

@@ -5,6 +5,7 @@ import importlib
 import os
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import NoReturn
 
 from envs import __version__
@@ -21,6 +22,7 @@ class Parser(argparse.ArgumentParser):
         raise UsageError(f"{message} (see {self.prog} --help)")
 
 
+@dataclass(frozen=True)
 class CommandLine:
     """A program whose subcommands are modules of `package`, loaded only when they are named.
 
@@ -28,20 +30,13 @@ class CommandLine:
     its description.
     """
 
-    def __init__(
-        self,
-        prog: str,
-        package: str,
-        commands: Mapping[str, str],
-        *,
-        about: str,
-        examples: str,
-        default: str | None = None,
-        highest_exit_code: int = 3,
-    ) -> None:
-        self.prog, self.package, self.commands = prog, package, commands
-        self.about, self.examples, self.default = about, examples, default
-        self.highest_exit_code = highest_exit_code
+    prog: str
+    package: str
+    commands: Mapping[str, str]
+    about: str
+    examples: str
+    default: str | None = None
+    highest_exit_code: int = 3
 
     def parser(self, loaded: Sequence[str]) -> argparse.ArgumentParser:
         layout = argparse.RawDescriptionHelpFormatter

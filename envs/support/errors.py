@@ -33,11 +33,11 @@ def record_bug(error: Exception) -> str:
     return f"a bug of ours: {error!r}"
 
 
-def nearest(typed: str, known: Iterable[str]) -> str | None:
+def nearest(typed: str, known: Iterable[str], cutoff: float = 0.55) -> str | None:
     import difflib
 
     by_folded = {name.casefold(): name for name in known}
-    close = difflib.get_close_matches(typed.strip().casefold(), by_folded, n=1, cutoff=0.55)
+    close = difflib.get_close_matches(typed.strip().casefold(), by_folded, n=1, cutoff=cutoff)
     return by_folded[close[0]] if close else None
 
 

@@ -41,9 +41,9 @@ class Lock:
 
 
 @contextmanager
-def locked(path: Path, wait: Callable[[], object], *, shared: bool = False) -> Iterator[None]:
+def locked(path: Path, wait: Callable[[], object]) -> Iterator[None]:
     """Hold the lock on `path`. `wait` is called for as long as another has it, and may raise."""
     with Lock(path) as lock:
-        while not lock.try_acquire(shared=shared):
+        while not lock.try_acquire():
             wait()
         yield

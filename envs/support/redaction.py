@@ -48,19 +48,8 @@ _CONTROL = (
 # Every form above holds one of these words. Text without any of them skips the patterns.
 _HINTS = (
     *("://", "auth", "token", "secret", "pass", "key", "credential", "regcode", "sig"),
-    *(
-        "_pwd",
-        "_psw",
-        "login",
-        "curl",
-        "suseconnect",
-        "_pat_",
-        "glpat-",
-        "hf_",
-        "xox",
-        "pypi-",
-        "eyj",
-    ),
+    *("_pwd", "_psw", "login", "curl", "suseconnect"),
+    *("_pat_", "glpat-", "hf_", "xox", "pypi-", "eyj"),
     *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "akia", "asia"),
 )
 

@@ -2,9 +2,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doctor.targets import needs_gpu_archs, parse_targets, supports_xnack, unsupported_reason
+from doctor.targets import needs_gpu_archs, supports_xnack, unsupported_reason
 from doctor.targets.gpu_table import processors
+from doctor.targets.typed import named_targets
 from envs.support.errors import UsageError
+
+
+def parse_targets(text):
+    return tuple(map(str, named_targets(text)))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from doctor.checkout import checkout
-from doctor.checkout.knowledge import package_named, package_of
+from doctor.checkout.knowledge import package_named
 from doctor.checks.blockers import cmake_errors, fetches, lookups, undeclared
 from doctor.checks.dependency import check_without_tree
 from doctor.cmake.command import first_command, with_fixes
@@ -16,7 +16,11 @@ from doctor.core.model import Finding
 from doctor.fixes.advice import options
 
 PACKAGES = "dependency.packages"
-_OWN_CHECKS = {"network.download": "network.downloads", "cmake.policy-minimum": "cmake.policies"}
+_OWN_CHECKS = {
+    "network.download": "network.downloads",
+    "cmake.policy-minimum": "cmake.policies",
+    "option.conflict": "option.values",
+}
 _AFTER = ("cxx.compiler", "cmake.version")
 
 
@@ -47,7 +51,7 @@ def blocker_findings(context: Context) -> list[Finding]:
 
 
 @once
-def tree_findings(context: Context) -> Sequence[Finding]:
+def _tree_findings(context: Context) -> Sequence[Finding]:
     return [*blocker_findings(context), *cmake_errors.unexplained(context, solution(context))]
 
 
@@ -69,24 +73,17 @@ def _offering(found: Finding, changes: dict[str, str]) -> Finding:
     return replace(found, fix=replace(found.fix, text=text, without=changes))
 
 
-def _findings_of(context: Context, check_id: str) -> list[Finding]:
-    def check_of(found: Finding) -> str:
-        return (
-            "option.values"
-            if found.id == "option.conflict"
-            else _OWN_CHECKS.get(found.id, PACKAGES)
-        )
-
-    return [found for found in tree_findings(context) if check_of(found) == check_id]
+def findings_of(context: Context, check_id: str) -> list[Finding]:
+    return [f for f in _tree_findings(context) if _OWN_CHECKS.get(f.id, PACKAGES) == check_id]
 
 
 def check_packages(context: Context) -> Outcome:
     if checkout(context) is None:
         return check_without_tree(context)
-    findings = _findings_of(context, PACKAGES)
+    findings = findings_of(context, PACKAGES)
     transcript = first_trial(context).transcript
     findings += lookups.remarks(context, transcript, {found.subject for found in findings})
-    needed = (package_of(lookup) for lookup in transcript.lookups if lookup.required)
+    needed = (lookup.package for lookup in transcript.lookups if lookup.required)
     states = {package.title: True for package in needed if not package.checked_by}
     states |= {found.subject: False for found in findings if found.id == "dependency.missing"}
     return Outcome(
@@ -95,12 +92,12 @@ def check_packages(context: Context) -> Outcome:
 
 
 def check_downloads(context: Context) -> Outcome:
-    findings = _findings_of(context, "network.downloads")
+    findings = findings_of(context, "network.downloads")
     return Outcome("" if findings else "configure downloads nothing", findings)
 
 
 def check_policies(context: Context) -> Outcome:
-    findings = _findings_of(context, "cmake.policies")
+    findings = findings_of(context, "cmake.policies")
     return Outcome("" if findings else "this CMake takes the source", findings)
 
 

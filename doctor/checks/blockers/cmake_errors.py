@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from doctor.checkout import required_checkout
-from doctor.checkout.knowledge import package_of
 from doctor.checks.dependency import FIRST_PREFIX, OLD_POLICIES, old_policies
 from doctor.checks.unforeseen import explain_output
 from doctor.cmake.solver import Blocker, Solution
@@ -33,7 +32,7 @@ def blockers(
     for error in errors:
         blocker = (
             _old_project(error)
-            or _absent_module(context, trial, error)
+            or _absent_module(trial, error)
             or _file_download(context, error, switches)
             or _refused_options(context, error, switches)
         )
@@ -49,11 +48,11 @@ def _old_project(error: Message) -> Blocker | None:
     return Blocker(old_policies("a part of this source")) if OLD_POLICIES in error.text else None
 
 
-def _absent_module(context: Context, trial: Trial, error: Message) -> Blocker | None:
+def _absent_module(trial: Trial, error: Message) -> Blocker | None:
     """The lookup takes a rocm-cmake of any age, which then lacks a module."""
     module = re.search(r"find (?:requested|load) file: (ROCM\w+)", error.text)
     found = (lookup for lookup in trial.transcript.lookups if lookup.found)
-    path = next((each.path for each in found if package_of(each).name == "rocm-cmake"), None)
+    path = next((each.path for each in found if each.package.name == "rocm-cmake"), None)
     if not module or not path:
         return None
     summary = f"The rocm-cmake in {path} has no module {module[1]}."

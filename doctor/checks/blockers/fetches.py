@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from doctor.checkout import required_checkout
-from doctor.checkout.knowledge import package_named, package_of
+from doctor.checkout.knowledge import package_named
 from doctor.cmake.solver import Blocker
 from doctor.cmake.transcript import Download
 from doctor.cmake.trial import Trial
 from doctor.core.causes import finding
 from doctor.core.check import Context
 from doctor.core.model import Fix
-from doctor.fixes.advice import install, options
+from doctor.fixes.advice import configure_with, install
 
 
 def blockers(context: Context, trial: Trial) -> Iterator[Blocker]:
@@ -35,11 +35,10 @@ def _offline(context: Context, trial: Trial, download: Download) -> Fix:
     package = package_named(download.name)
     sources = package.source_folder
     if sources and context.runner.exists(f"{sources}/CMakeLists.txt"):
-        defines = {download.variable: sources}
-        return Fix(f"Use the distro's copy: configure with {options(defines)}.", defines=defines)
+        return configure_with({download.variable: sources}, "Use the distro's copy")
     text = f"To build offline, point {download.variable} at a copy of the sources."
     # A tree that looked for the package first takes an installed one instead.
-    was_sought = package in map(package_of, trial.transcript.lookups)
+    was_sought = any(lookup.package == package for lookup in trial.transcript.lookups)
     if commands := install(context, *package.install) if was_sought else ():
         return Fix(f"{text} An installed package serves too.", commands)
     return Fix(text)

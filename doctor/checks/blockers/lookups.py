@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from doctor.checkout import required_checkout
-from doctor.checkout.knowledge import Package, package_named, package_of
+from doctor.checkout.knowledge import Package, package_named
 from doctor.checks.dependency import ANY_PREFIX, describe, header_under_another_name
 from doctor.cmake.solver import Blocker
 from doctor.cmake.switches import Switches
@@ -17,8 +17,9 @@ from doctor.cmake.trial import Trial, first_trial
 from doctor.core.causes import finding
 from doctor.core.check import Context
 from doctor.core.model import Evidence, Finding, Fix
-from doctor.fixes.advice import install, options
+from doctor.fixes.advice import configure_with, install
 from doctor.fixes.unknown_packages import package_with
+from doctor.toolchain.installs import prefix_of
 from envs.queries.providers import Kind, Wanted
 
 _KINDS: dict[str, Kind] = {
@@ -35,28 +36,28 @@ def blockers(context: Context, trial: Trial) -> tuple[list[Blocker], list[Messag
     tree = required_checkout(context)
     switches = Switches(tree, trial.cache)
     lookups, errors = _with_unrecorded(trial.transcript, switches)
-    present = {package_of(lookup) for lookup in lookups if lookup.found}
+    present = {lookup.package for lookup in lookups if lookup.found}
     # FetchContent supplies these, and a trial leaves them unfetched.
     fetched = {package_named(download.name) for download in trial.transcript.downloads}
-    failed = [each for each in lookups if not each.found and package_of(each) not in fetched]
+    failed = [each for each in lookups if not each.found and each.package not in fetched]
     needs: dict[Package, list[tuple[Lookup, Stack]]] = {}
     for lookup in failed:
-        package = package_of(lookup)
+        package = lookup.package
         is_known_need = tree.project in package.required_by and "QUIET" not in lookup.arguments
         if lookup.required or lookup.aborts or (is_known_need and package not in present):
             needs.setdefault(package, []).append((lookup, lookup.stack))
     # An option may remove a lookup and leave something that links to the package.
     earlier = first_trial(context).transcript.lookups
-    failed += [each for each in earlier if not each.found and package_of(each) not in fetched]
+    failed += [each for each in earlier if not each.found and each.package not in fetched]
     unexplained = []
     for error in errors:
         causes = [each for each in failed if _follows_from(error, each, switches)]
         if not causes:
             unexplained.append(error)
         for cause in causes if _lists_variables(error) else causes[:1]:
-            if package_of(cause) not in needs or cause not in lookups:
+            if cause.package not in needs or cause not in lookups:
                 stack = (*error.stack, *cause.stack) if cause in lookups else error.stack
-                needs.setdefault(package_of(cause), []).append((cause, stack))
+                needs.setdefault(cause.package, []).append((cause, stack))
     found = [_blocker(context, uses, present) for uses in needs.values()]
     return found, unexplained
 
@@ -84,7 +85,7 @@ def _lists_variables(error: Message) -> bool:
 
 
 def _follows_from(error: Message, lookup: Lookup, switches: Switches) -> bool:
-    package = package_of(lookup)
+    package = lookup.package
     names = {name.lower() for name in (lookup.name, package.title, package.targets) if name}
     if error.is_the_trees:
         words = [word for each in switches.conditions(error.stack) for word in each.words]
@@ -107,7 +108,7 @@ def _blocker(
     context: Context, uses: list[tuple[Lookup, Stack]], present: Collection[Package]
 ) -> Blocker:
     tree, lookup = required_checkout(context), uses[0][0]
-    package = package_of(lookup)
+    package = lookup.package
     found = describe(context, tree.title, lookup)
     if found.id == "dependency.missing" and not lookup.complaint:
         found = _refined(context, lookup, found, is_present=package in present)
@@ -123,7 +124,7 @@ def with_distro_package(context: Context, blocker: Blocker) -> Finding:
     if not lookup or found.id != "dependency.missing" or lookup.complaint or lookup.path:
         return found
     wanted = Wanted(_KINDS.get(lookup.command, "pkg-config"), lookup.name)
-    if package_of(lookup).install or not (known := package_with(context, wanted)):
+    if lookup.package.install or not (known := package_with(context, wanted)):
         return found
     name, commands = known
     return replace(found, fix=Fix(f"Install the package {name}. {ANY_PREFIX}", commands))
@@ -139,7 +140,7 @@ def is_reported_already(context: Context, found: Finding) -> bool:
 
 def _refined(context: Context, lookup: Lookup, found: Finding, *, is_present: bool) -> Finding:
     """Say more where the package is there after all, in a form that this lookup does not take."""
-    package = package_of(lookup)
+    package = lookup.package
     if lookup.command == "find_path":
         return header_under_another_name(context, lookup, found)
     if lookup.command == "find_program":
@@ -157,13 +158,11 @@ def _refined(context: Context, lookup: Lookup, found: Finding, *, is_present: bo
 
 def _program_under_another_name(context: Context, lookup: Lookup, found: Finding) -> Finding:
     """Without NAMES, as in `find_program(UNZIP lbunzip2 bunzip2)`, only the first is a name."""
-    others = (word for word in lookup.arguments[2:] if word in package_of(lookup).programs)
+    others = (word for word in lookup.arguments[2:] if word in lookup.package.programs)
     if not (path := next(filter(None, map(context.runner.which, others)), None)):
         return found
-    defines = {lookup.variable: path}
     summary = f"{path} is installed, but the source's lookup finds only {lookup.name}."
-    fix = Fix(f"Configure with {options(defines)}.", defines=defines)
-    return replace(found, summary=summary, fix=fix)
+    return replace(found, summary=summary, fix=configure_with({lookup.variable: path}))
 
 
 def remarks(context: Context, transcript: Transcript, reported: Collection[str]) -> list[Finding]:
@@ -171,7 +170,7 @@ def remarks(context: Context, transcript: Transcript, reported: Collection[str])
     return [
         found
         for lookup in transcript.lookups
-        if package_of(lookup).title not in reported
+        if lookup.package.title not in reported
         for remark in (_wrong_directory, _left_out, _other_ck)
         for found in remark(context, lookup, transcript)
     ]
@@ -179,7 +178,7 @@ def remarks(context: Context, transcript: Transcript, reported: Collection[str])
 
 def _wrong_directory(context: Context, lookup: Lookup, _: Transcript) -> Iterator[Finding]:
     """CMake believes -DHALF_INCLUDE_DIR=..., and only the compiler finds that it is wrong."""
-    package, variable = package_of(lookup), lookup.variable
+    package, variable = lookup.package, lookup.variable
     directory = context.request.defines.get(variable)
     if lookup.command != "find_path" or not directory or not package.required_by:
         return
@@ -196,7 +195,7 @@ def _wrong_directory(context: Context, lookup: Lookup, _: Transcript) -> Iterato
 
 def _left_out(context: Context, lookup: Lookup, transcript: Transcript) -> Iterator[Finding]:
     """What the tree does without, saying so in a warning that is easily missed."""
-    package = package_of(lookup)
+    package = lookup.package
     if lookup.found or not (package.lookups and package.install):
         return
     switches = Switches(required_checkout(context), {})
@@ -217,7 +216,7 @@ def _other_ck(context: Context, lookup: Lookup, _: Transcript) -> Iterator[Findi
     if lookup.name != "composable_kernel" or not lookup.found:
         return
     pinned = required_checkout(context).pinned_ck or ""
-    header = lookup.path.rpartition("/cmake/")[0].rpartition("/lib")[0] + "/include/ck/version.h"
+    header = f"{prefix_of(lookup.path)}/include/ck/version.h"
     commit = re.search(r"CK_COMMIT_ID +([0-9a-f]{40})", context.runner.read_text(header) or "")
     if commit and re.fullmatch(r"[0-9a-f]{7,40}", pinned) and not commit[1].startswith(pinned):
         yield finding(

@@ -9,17 +9,16 @@ from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip, once
 from doctor.core.model import Finding, Fix
 from doctor.targets.gpu_table import processor
-
-__all__ = ["CHECKS", "requested_targets", "usable_targets"]
+from doctor.targets.ids import SPIRV
 
 
 @once
 def usable_targets(context: Context) -> tuple[str, ...]:
     """The requested targets that the real compiler takes. None of them without a compiler."""
     refused = refusals(context)
-    return (
-        () if refused is None else tuple(t for t in requested_targets(context) if t not in refused)
-    )
+    if refused is None:
+        return ()
+    return tuple(target for target in requested_targets(context) if target not in refused)
 
 
 def check_list(context: Context) -> Outcome:
@@ -29,10 +28,8 @@ def check_list(context: Context) -> Outcome:
         *missing_target_faults(context),
     ]
     if not context.runner.runs_programs:
-        named = asked(context).reading.targets
-        faults += [
-            _unverified(str(t)) for t in named if t.processor[0] == "g" and not processor(str(t))
-        ]
+        named = (str(t) for t in asked(context).reading.targets if t.processor != SPIRV)
+        faults += [_unverified(target) for target in named if not processor(target)]
     return Outcome("" if faults else ", ".join(targets), faults, {"targets": list(targets)})
 
 

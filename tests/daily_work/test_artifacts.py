@@ -125,11 +125,13 @@ def test_a_project_without_cpack_is_told_before_its_build(project):
     assert not built_targets(cell)
 
 
+@pytest.mark.slow
 def test_a_project_that_installs_nothing_gets_no_empty_archive(project):
     cell = project.cell("--artifacts=tar", status="failed")
     assert "installs nothing" in first_error(cell)["summary"]
 
 
+@pytest.mark.slow
 def test_artifacts_in_the_file_give_way_to_a_quicker_run(project):
     project.configure("[run]\nartifacts = 'deb'")
     assert project.cell(status="blocked")["depth"] == "full"

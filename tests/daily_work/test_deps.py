@@ -48,6 +48,7 @@ def lines(project, tmp_path, monkeypatch):
     return text
 
 
+@pytest.mark.slow
 def test_each_requirement_is_built_once_and_the_tree_builds_against_it(project, lines):
     cell = project.cell(DEPS, status="passed")
     assert "building team/answer" in log_of(cell)
@@ -70,6 +71,7 @@ def test_a_change_cannot_choose_what_is_fetched(project, lines):
     assert "team/other" not in log_of(cell)
 
 
+@pytest.mark.slow
 def test_a_dependency_that_fails_is_named_and_not_kept(project):
     lists = "cmake_minimum_required(VERSION 3.21)\nproject(own NONE)\n"
     broken = f"{lists}message(FATAL_ERROR unfit)"

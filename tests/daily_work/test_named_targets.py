@@ -8,6 +8,13 @@ from tests.support.cells import cmake_cache, error_ids, tiny_project, write
 from tests.support.outcomes import built_targets, first_error
 from tests.support.standins import make_standin
 
+_CPACK = """
+set(CPACK_PACKAGE_CONTACT nobody)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_COMPONENTS_ALL devel profiler)
+include(CPack)
+"""
+
 
 def test_only_the_named_target_is_built(project):
     project.edit({"extra.c": "#error not wanted\n"})
@@ -17,6 +24,7 @@ def test_only_the_named_target_is_built(project):
     assert "--build-target core" in cell["reproduce"]
 
 
+@pytest.mark.slow
 def test_the_file_can_name_the_targets(project):
     project.configure('[run]\nbuild-target = "extra"', {"core.c": "#error not wanted\n"})
     project.cell(status="passed")
@@ -30,10 +38,12 @@ def test_tests_are_turned_on_for_a_test_and_benchmarks_stay_off(project):
     assert "-DBUILD_TESTING=ON" in cell["reason"]
 
 
+@pytest.mark.slow
 def test_a_target_whose_name_gives_no_hint_is_found_too(project):
     assert built_targets(project.cell("--build-target=stopwatch", status="passed")) == {"stopwatch"}
 
 
+@pytest.mark.slow
 def test_an_option_that_the_user_turned_off_stays_off(project):
     cell = project.cell("--build-target=test_gemm", "-DBUILD_TESTING=OFF", status="blocked")
     assert error_ids(cell) == ["request.no-match"]
@@ -64,8 +74,16 @@ def test_the_library_variant_builds_and_installs_nothing_else(workshop, kind):
     source = make_standin(kind, workshop.folder / "ck")
     unwanted = ("profiler/src/profiler.cpp", "example/blocks.cpp", "test/blocks.cpp")
     write(source, dict.fromkeys(unwanted, "#error not wanted\n"))
-    cell = workshop.one("--source", source, "--cell=ck/debian-13/gfx90a/library", "--depth=full")
-    assert list(Path(cell["build_dir"]).parent.glob("install/lib/*.a"))
+    package_rules, profiler = source / "cmake/Package.cmake", source / "profiler/CMakeLists.txt"
+    package_rules.write_text(package_rules.read_text() + _CPACK)
+    own_component = "install(TARGETS ckProfiler COMPONENT profiler)"
+    profiler.write_text(profiler.read_text().replace("install(TARGETS ckProfiler)", own_component))
+    flags = ("--artifacts=deb", "-DCMAKE_INSTALL_DEFAULT_COMPONENT_NAME=devel")
+    cell = workshop.one("--source", source, "--cell=ck/debian-13/gfx90a/library", *flags)
+    assert list(Path(cell["build_dir"]).parent.glob("install/opt/rocm/lib/*.a"))
+    (package,) = cell["artifacts"]
+    assert package["file"].endswith("-devel.deb")
+    assert package["proof"].endswith("nothing to load")
     assert cmake_cache(cell).get("GPU_ARCHS") == ("gfx90a" if kind == "ck-recent" else None)
 
 

@@ -51,6 +51,7 @@ def test_a_formatter_changes_neither_the_checkout_nor_the_build(project):
         assert "the step format exited with 1" in project.report(report)
 
 
+@pytest.mark.slow
 def test_a_step_is_compared_with_the_base(project):
     def verdict(files):
         project.edit(files)

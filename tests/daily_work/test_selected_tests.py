@@ -44,12 +44,14 @@ def test_a_named_program_runs_its_own_tests_even_if_others_were_built(project):
     assert ran(cell) == {"gemm_fp16"}
 
 
+@pytest.mark.slow
 def test_a_test_whose_command_names_no_program_gets_the_whole_build(project):
     test = 'enable_testing()\nadd_test(NAME opaque COMMAND sh -c "test -e libext*.a")'
     project.edit({"more.cmake": test})
     assert ran(project.cell("--tests=opaque", status="passed")) == {"opaque"}
 
 
+@pytest.mark.slow
 def test_tests_that_a_program_lists_itself_can_be_selected(project):
     project.edit({"more.cmake": _DISCOVERED, "suite.c": _SUITE})
     cell = project.cell("--tests=fast", "--build-target=suiteOne", status="passed")
@@ -75,6 +77,7 @@ def test_a_selection_of_nothing_ends_before_the_build(project):
     assert "Labels: nightly" in first_error(project.cell(TESTS_ON, "--test-labels=day"))["summary"]
 
 
+@pytest.mark.slow
 def test_an_exclusion_in_the_file_waits_for_depth_test(project):
     project.configure("[run]\nexclude-tests = 'conv|setup'")
     assert project.cell(TESTS_ON, status="passed")["depth"] == "smoke"

@@ -3,6 +3,8 @@
 import re
 import shlex
 
+import pytest
+
 from ci.cli import main
 
 
@@ -24,6 +26,7 @@ def test_the_report_leads_to_a_shell_where_the_target_fails_again(project, capfd
     assert main(["env", "shell", cell["id"], "--command", read_header]) == 0
 
 
+@pytest.mark.slow
 def test_a_failed_link_and_a_failed_command_name_their_targets(project):
     targets = "add_executable(tool tool.c)\nadd_custom_target(gate ALL false)"
     project.edit({"more.cmake": targets, "tool.c": "int f(void);\nint main(void) { return f(); }"})

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -28,12 +29,19 @@ def tree_of(folder: Path, project: str) -> Location:
 
 
 def with_history(top: Path) -> list[Path]:
-    """The folders that a build reads. A git worktree keeps its history in the main repository."""
-    if not (top / ".git").is_file():
-        return [top]
+    """The folders that a build reads.
+
+    A git worktree keeps its history in the main repository. A clone made with --reference, as on
+    many CI agents, borrows objects from another.
+    """
     own = git_directory(top)
     shared = own.parent.parent if own.parent.name == "worktrees" else own
-    return [top, shared] if (shared / "objects").is_dir() else [top]
+    if not (objects := shared / "objects").is_dir():
+        return [top]
+    alternates = objects / "info/alternates"
+    lines = os.fsdecode(alternates.read_bytes()).splitlines() if alternates.is_file() else []
+    borrowed = [(objects / line).resolve() for line in lines if line]
+    return [top, *([shared] if (top / ".git").is_file() else []), *borrowed]
 
 
 class Sources(ExitStack):

@@ -1,11 +1,12 @@
 """[step.NAME] in rocm-ci.toml."""
 
 import json
+import shutil
 
 import pytest
 
 from ci.cli import main
-from tests.support.cells import error_ids, log_of
+from tests.support.cells import commit_all, error_ids, git, log_of
 from tests.support.outcomes import first_error
 
 _NO_TABS = """
@@ -64,6 +65,13 @@ def test_a_step_is_compared_with_the_base(project):
     assert verdict({"extra.c": _TAB.format("extra")}) == "unknown"
     assert project.code == 1
     assert verdict({"extra.c": "#error new\n"}) == "new"
+
+
+def test_git_works_in_a_clone_that_borrows_its_objects(project, tmp_path):
+    project.configure("[step.history]\nafter = 'environment'\nrun = 'git log --stat'")
+    commit_all(project.source)
+    git(tmp_path, "clone", "--shared", shutil.move(project.source, tmp_path), project.source)
+    assert statuses(project.cell("--depth=configure")) == {"history": "passed"}
 
 
 def test_a_change_can_neither_add_a_step_nor_drop_one(project):

@@ -174,6 +174,13 @@ def test_a_change_at_a_url_cannot_choose_its_submodules(planned, tmp_path):
     assert list(request.workshop.cache.glob("sources/*/private/note"))
 
 
+def test_every_report_says_that_a_cell_ran_on_the_host(plain, capsys):
+    plain.cell("--env=host", "--depth=configure")
+    reports = [(plain.out / n).read_text() for n in ("summary.md", "report.html", "junit.xml")]
+    for text in (*reports, capsys.readouterr().out):
+        assert "on the host, with no sandbox" in text
+
+
 def test_failed_asks_for_a_secret_that_it_cannot_know(tmp_path):
     write(tmp_path, {"rocm-ci.toml": '[env.gone]\nimage = "localhost/none:1"\n'})
     flags = ("--project=canary", "--env=gone", "--engine=bubblewrap", "--retries=0")

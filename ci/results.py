@@ -1,7 +1,7 @@
 """What a run leaves behind: `results.json`, written and read back."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -61,6 +61,13 @@ class SourceCost:
     file: str
     seconds: float
     peak_bytes: int | None = None
+
+
+def costliest(costs: Sequence[SourceCost], most: int = 5) -> tuple[SourceCost, ...]:
+    """The slowest sources, and those that take the most memory."""
+    slowest = sorted(costs, key=lambda cost: -cost.seconds)[:most]
+    largest = sorted(costs, key=lambda cost: -(cost.peak_bytes or 0))[:most]
+    return tuple(dict.fromkeys((*slowest, *largest)))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from doctor.checks import all_checks
 from doctor.core.check import PATIENCE, Check, Context, Outcome, Request, Skip
 from doctor.core.model import SEVERITIES, CheckResult, Finding, Report, Status
 from doctor.fixes.advice import distro
-from doctor.gpu import machine_facts
+from doctor.gpu.facts import machine_facts
 from envs.runners.base import Runner
 from envs.support.errors import ProductError, unknown
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 
 from ci.cell.change import coverage
 from ci.cell.change.change_check import ChangeCheck
@@ -19,11 +18,11 @@ from ci.cell.install_tree import install
 from ci.cell.model.compile_db import Compile
 
 
-def build(job: Job, folder: BuildFolder, goals: Goals, held: ExitStack) -> Sequence[Compile] | None:
+def build(job: Job, folder: BuildFolder, goals: Goals) -> Sequence[Compile] | None:
     """Returns the sources whose objects can be verified, or None if this run verifies nothing."""
     shard_build.record_split(job, folder)
     selection, ninja = select(job, folder, goals), Ninja(job, folder)
-    check = ChangeCheck(job, ninja, goals, held)
+    check = ChangeCheck(job, ninja, goals)
     try:
         failure = _build(job, ninja, selection, goals)
         if selection.checks_change and not (failure and failure.is_infrastructure):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shutil
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -16,7 +16,6 @@ from ci.cell.context.job import Job
 from ci.cell.folder.build_folder import BuildFolder
 from ci.cell.sandbox.gpu_access import gpu_runner, why_no_gpu
 from ci.results import TestResult, TestStatus
-from doctor.checkout import Location
 from envs.runners.base import Runner
 
 _PROGRESS = re.compile(r"^ *(\d+)/(\d+) Test +#", re.MULTILINE)
@@ -25,10 +24,10 @@ _KEPT_OUTPUT = 8000
 _WHOLE_OUTPUT = ("--test-output-size-failed", str(1 << 30))
 
 
-def run_tests(job: Job, builds: Mapping[BuildFolder, Goals], trees: Collection[Location]) -> None:
+def run_tests(job: Job, builds: Mapping[BuildFolder, Goals]) -> None:
     if reason := why_no_gpu(job):
         raise Ended("skipped", reason=f"built and verified, but not tested: {reason}")
-    with gpu_runner(job, trees) as runner, job.share():
+    with gpu_runner(job) as runner, job.share():
         for folder, goals in builds.items():
             selection = selected_tests.ctest_arguments(job, folder, goals.names, runner)
             if selection is not None:
@@ -45,7 +44,7 @@ def _run_ctest(job: Job, folder: BuildFolder, runner: Runner, selection: Sequenc
             job.activity.done, job.activity.total = map(int, counts[-1])
 
     shutil.rmtree(folder.build / "Testing", ignore_errors=True)
-    ctest = selected_tests.ctest_program(folder)
+    ctest = folder.program("ctest")
     # The XML of -T Test is the one format that every version of CTest writes.
     argv = [ctest, "-T", "Test", "--no-compress-output", "--output-on-failure", *_WHOLE_OUTPUT]
     argv += selection

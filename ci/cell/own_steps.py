@@ -6,7 +6,7 @@ A failed step does not stop the cell, so an old fault of formatting cannot hide 
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
@@ -19,7 +19,6 @@ from ci.cell.sandbox.gpu_access import gpu_runner, why_no_gpu
 from ci.matrix.step_tables import Step
 from ci.resources.progress import clock
 from ci.results import MOST_STEP_OUTPUT, STEP_STAGE, StepResult
-from doctor.checkout import Location
 from doctor.checkout.private_git import head_commit, make_repository
 from doctor.core.causes import finding
 from doctor.core.model import Finding
@@ -38,8 +37,8 @@ fi
 
 
 class OwnSteps:
-    def __init__(self, job: Job, trees: Collection[Location], own_tree: Location) -> None:
-        self._job, self._trees, self._tree = job, trees, own_tree
+    def __init__(self, job: Job) -> None:
+        self._job = job
         self._waiting = list(job.steps)
 
     def after(self, stage: str, folder: BuildFolder | None = None) -> None:
@@ -79,7 +78,7 @@ class OwnSteps:
         job = self._job
         if step.gpu and (reason := why_no_gpu(job)):
             return self._skipped(step, reason)
-        opened = gpu_runner(job, self._trees) if step.gpu else nullcontext(job.runner)
+        opened = gpu_runner(job) if step.gpu else nullcontext(job.runner)
         with self._working_directory() as directory, opened as runner, job.share():
             started = time.monotonic()
             errors, output = _run_script(job, step, runner, directory, _variables(job, folder))
@@ -93,7 +92,7 @@ class OwnSteps:
     @contextmanager
     def _working_directory(self) -> Iterator[Path]:
         """A clean copy of the source. It is not the build's, which a formatter must not change."""
-        job, tree = self._job, self._tree
+        job, tree = self._job, self._job.own_tree
         home = job.directories.builds / "steps"
         with locks.locked(Path(f"{home}.lock"), lambda: job.pause(0.2)):
             home.mkdir(exist_ok=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -13,7 +13,6 @@ from ci.cell.context.ending import Ended
 from ci.cell.context.job import Job
 from ci.cell.folder.build_folder import BuildFolder
 from ci.cell.sandbox import environment
-from doctor.checkout import Location
 
 SETUP_FILE = "shell.json"
 _FAILED_OUTPUTS = re.compile(r"FAILED: (?:\[code=\d+\] )?(.+?) *$")
@@ -34,9 +33,9 @@ class ShellSetup:
     rocm_version: str | None
 
 
-def save_setup(job: Job, trees: Collection[Location]) -> None:
+def save_setup(job: Job) -> None:
     setup = ShellSetup(
-        list(map(str, (*environment.readable(job, trees), *job.options.mounts))),
+        list(map(str, (*environment.readable(job), *job.options.mounts))),
         environment.extras(job),
         job.environment.profile.get("manager"),
         job.environment.added_packages,
@@ -69,7 +68,7 @@ def naming_failed_targets(job: Job, folder: BuildFolder) -> Iterator[None]:
 def _target_of(folder: BuildFolder, outputs: str) -> str | None:
     """A generated file has no target of its own, but Ninja and --build-target take its path."""
     graph = folder.model.graph
-    edges = (graph.maker.get(graph.path(name)) for name in (outputs, *outputs.split()))
+    edges = (graph.step_for(name) for name in (outputs, *outputs.split()))
     edge = next(filter(None, edges), None)
     in_target = _TARGET.search(edge.variables.get("OBJECT_DIR", edge.goal) if edge else outputs)
     return in_target[1] if in_target else edge.goal if edge else None

@@ -94,7 +94,7 @@ def _linked(folder: BuildFolder) -> Iterator[Path]:
 
 
 def _targets_in(path: Path) -> set[str]:
-    from doctor.binary import held_targets
+    from doctor.binary.contents import held_targets
 
     try:
         return held_targets(path)

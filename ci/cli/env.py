@@ -10,6 +10,10 @@ from pathlib import Path
 
 from ci.matrix import values
 from ci.matrix.config import Config, load_config
+from envs.build.containerfile import apptainer_definition, containerfile
+from envs.build.inventory import current_keys, every_key, everything_built
+from envs.build.opening import prepare
+from envs.build.setup_steps import recipe_for
 from envs.catalog.definition import Environment, project_extras, require_supported
 from envs.runners.container_engines import ENGINES
 from envs.support.configfile import CONFIG_FILE
@@ -96,8 +100,6 @@ def run(args: argparse.Namespace) -> int:
 
 def _list(args: argparse.Namespace) -> int:
     """Name every environment, and say which are built."""
-    from envs.build.inventory import current_keys, everything_built
-
     built = everything_built()
     rows = []
     for environment in load_config(args.config).environments.values():
@@ -128,9 +130,6 @@ def _describe(environment: Environment) -> dict[str, object]:
 
 def _show(args: argparse.Namespace) -> int:
     """Print an environment's Containerfile."""
-    from envs.build.containerfile import apptainer_definition, containerfile
-    from envs.build.setup_steps import recipe_for
-
     config = load_config(args.config)
     environment = config.environments[_one(config, "envs", args.name)]
     if environment.is_host:
@@ -144,8 +143,6 @@ def _show(args: argparse.Namespace) -> int:
 
 def _build(args: argparse.Namespace) -> int:
     """Build environments ahead of the first run."""
-    from envs.build.opening import prepare
-
     config = load_config(args.config)
     chosen = [config.environments[name] for name in config.read_axis("envs", args.names)]
     for environment in chosen:
@@ -205,7 +202,6 @@ def _shell(args: argparse.Namespace) -> int:
 def _prune(args: argparse.Namespace) -> int:
     """Remove outdated environments, and the build folders of checkouts that are gone."""
     from ci.cache.workspaces import unwanted_workspaces
-    from envs.build.inventory import current_keys, every_key, everything_built
 
     config, built = load_config(args.config), everything_built()
     if args.all:

@@ -7,7 +7,8 @@ from ci.matrix.cell import Cell
 from ci.matrix.recipes import Variant, recipes
 from ci.matrix.settings import Settings
 from ci.matrix.values import Targets, matches
-from doctor.targets import supports_xnack, takes_xnack_setting, unsupported_reason
+from doctor.targets.ck_limits import unsupported_reason
+from doctor.targets.gpu_table import supports_xnack, takes_xnack_setting
 from envs.catalog import definition
 
 

@@ -12,7 +12,7 @@ from ci.matrix.config import Axes, Config
 from ci.matrix.feasibility import obstacle_finder
 from ci.matrix.recipes import DEFAULT_VARIANT, recipes
 from ci.matrix.settings import Settings
-from doctor.targets import parse_id
+from doctor.targets.ids import parse_id
 from envs.support.errors import UsageError
 
 _LIBRARIES = ("miopen", "ck")

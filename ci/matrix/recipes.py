@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from envs.support.datafile import read_bundled
+from envs.support.records import read_record
 from envs.support.table import Table
 
 DATA = Path(__file__).resolve().parents[1] / "data"
@@ -109,22 +110,12 @@ def read_variants(tables: Table) -> dict[str, Variant]:
 
 def _variant(name: str, table: Table) -> Variant:
     table.only(*(key.name for key in fields(Variant) if key.name != "name"))
-    return Variant(
-        name,
-        projects=tuple(project.strip().lower() for project in table.strings("projects")),
-        gpu_targets=tuple(target.strip().lower() for target in table.strings("gpu_targets")),
-        defines=table.mapping("defines"),
-        options=table.mapping("options"),
-        requires=table.strings("requires"),
-        flags=" ".join(table.strings("flags")),
-        variables=table.mapping("variables"),
-        build_targets=table.strings("build_targets"),
-        smoke=table.strings("smoke"),
-        xnack=table.get("xnack", bool, False),
-        chain=table.get("chain", bool, False),
-        library=table.get("library", bool, False),
-        deps=table.get("deps", bool, False),
-    )
+    patterns = {
+        key: tuple(text.strip().lower() for text in table.strings(key))
+        for key in ("projects", "gpu_targets")
+    }
+    flags = " ".join(table.strings("flags"))
+    return read_record(Variant, table, name=name, flags=flags, **patterns)
 
 
 @cache

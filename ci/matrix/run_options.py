@@ -54,6 +54,7 @@ SWITCH = Kind(None, bool)
 FOLDER = Kind("DIR", Path)
 """Relative to the current folder, or to the rocm-ci.toml that names it."""
 COUNT = Kind("N", values.positive)
+RETRIES = Kind("N", lambda typed: values.whole_number(typed, 0, 5))
 SIZE = Kind("SIZE", values.size, lambda size: f"{size >> 10}K")
 TIME = Kind("TIME", values.duration, lambda seconds: f"{seconds}s")
 REGEX = Kind("REGEX", values.ctest_pattern)
@@ -100,11 +101,7 @@ class RunOptions:
     base: str | None = option(
         None, Kind("GIT_REF", str), "say whether each failure is new since this ref", in_file=False
     )
-    depth: str = option(
-        "smoke",
-        one_of(*DEPTHS),
-        "how far each cell goes (default: smoke)",
-    )
+    depth: str = option("smoke", one_of(*DEPTHS), "how far each cell goes (default: smoke)")
     build_target: tuple[str, ...] = option(
         (), Kind("LIST", values.build_targets), "build these CMake targets and nothing else"
     )
@@ -158,7 +155,7 @@ class RunOptions:
     )
     memory: int | None = option(None, SIZE, "memory for all cells together, such as 64G", RUN)
     timeout: float | None = option(None, TIME, "for each cell, such as 2h", RUN)
-    retries: int = option(1, Kind("N", values.retries), "after infrastructure failures", RUN)
+    retries: int = option(1, RETRIES, "after infrastructure failures", RUN)
     shards: int = option(
         1, Kind("N", parse_count), "split each cell over N Slurm jobs or Jenkins agents", RUN
     )

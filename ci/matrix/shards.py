@@ -16,6 +16,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from ci.matrix.values import whole_number
 from envs.support.datafile import read_json
 from envs.support.errors import UsageError
 from envs.support.table import Table
@@ -37,9 +38,7 @@ class Shard(NamedTuple):
 
 
 def parse_count(text: str) -> int:
-    if text.strip() not in map(str, range(1, MOST_SHARDS + 1)):
-        raise UsageError(f"{text!r} is not a whole number from 1 to {MOST_SHARDS}")
-    return int(text)
+    return whole_number(text, 1, MOST_SHARDS)
 
 
 def parse_shard(text: str) -> Shard:

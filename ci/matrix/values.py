@@ -15,7 +15,6 @@ from envs.catalog.amd import parse_version
 from envs.support.commandline import parse_defines
 from envs.support.errors import UsageError
 
-MAX_RETRIES = 5
 # The plus that joins the targets of one cell, as opposed to that of `xnack+`.
 _TARGET_JOINT = re.compile(r"(?<!xnack)(?<!sramecc)\+", re.IGNORECASE)
 _NOT_IN_CTEST = re.compile(r"\\[A-Za-z\d]|\(\?|[*+?][?+]|\{[\d,]+\}|\[:\w+:\]")
@@ -59,10 +58,10 @@ def positive(text: str) -> int:
     raise UsageError(f"{text!r} is not a whole number above 0")
 
 
-def retries(text: str) -> int:
-    if text.strip() in map(str, range(MAX_RETRIES + 1)):
+def whole_number(text: str, least: int, most: int) -> int:
+    if text.strip() in map(str, range(least, most + 1)):
         return int(text)
-    raise UsageError(f"{text!r} is not a whole number from 0 to {MAX_RETRIES}")
+    raise UsageError(f"{text!r} is not a whole number from {least} to {most}")
 
 
 def size(text: str) -> int:

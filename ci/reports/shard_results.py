@@ -5,15 +5,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from ci.results import CellResult, Coverage, ShardResult, SourceCost, Verdict
+from ci.results import CellResult, Coverage, ShardResult, Verdict, costliest
 from ci.verdict.outcome import was_cut_short, worst_first
 from doctor.core.causes import finding
 from doctor.core.model import Finding, Fix
+from envs.support.listing import some_of
 
 T = TypeVar("T")
 
 _WORST_FIRST: tuple[Verdict, ...] = ("new", "unknown", "pre-existing", "fixed", "unchanged")
-_LISTED_COSTS = 5
 _MOST_NAMED_SHARDS = 10
 _LOWEST_USEFUL_HIT_RATE = 0.5
 
@@ -63,7 +63,7 @@ def _of_shards(shards: Sequence[CellResult]) -> CellResult:
         retries=tuple(f"shard {_shard(s).number}: {why}" for s in shards for why in s.retries),
         cache_hit_rate=statistics.mean(rates) if rates else None,
         shared_objects=sum(shard.shared_objects for shard in shards),
-        costs=_costliest(_once_each(shard.costs for shard in shards)),
+        costs=costliest(_once_each(shard.costs for shard in shards)),
         uncompiled_changes=(
             None if unknown_changes else _once_each(s.uncompiled_changes or () for s in shards)
         ),
@@ -94,9 +94,8 @@ def _gap(shards: Sequence[CellResult]) -> Finding | None:
     ran = {_shard(shard).number for shard in shards if shard.status != "skipped"}
     (count,) = counts
     missing = [str(number) for number in range(1, count + 1) if number not in ran]
-    named = ", ".join(missing[:_MOST_NAMED_SHARDS])
-    more = ", ..." if len(missing) > _MOST_NAMED_SHARDS else ""
-    return _lost(f"of {count} shards, these gave no result: {named}{more}") if missing else None
+    named = some_of(missing, _MOST_NAMED_SHARDS)
+    return _lost(f"of {count} shards, these gave no result: {named}") if missing else None
 
 
 def _lost(summary: str) -> Finding:
@@ -134,12 +133,6 @@ def _total(parts: Sequence[Coverage]) -> Coverage | None:
         sum(part.unchecked for part in parts),
         _once_each(part.gaps for part in parts),
     )
-
-
-def _costliest(costs: Sequence[SourceCost]) -> tuple[SourceCost, ...]:
-    slowest = sorted(costs, key=lambda cost: -cost.seconds)
-    hungriest = sorted(costs, key=lambda cost: -(cost.peak_bytes or 0))
-    return _once_each((slowest[:_LISTED_COSTS], hungriest[:_LISTED_COSTS]))
 
 
 def _once_each(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:

@@ -65,9 +65,6 @@ class History:
     def best_known(self) -> dict[str, Cost]:
         return {**self.costs_on_other_targets, **self.costs}
 
-    def seconds(self) -> dict[str, float]:
-        return {name: cost.seconds for name, cost in self.costs.items()}
-
     def add(self, costs: Mapping[str, Cost], borrowed: Collection[str] = ()) -> None:
         """`borrowed` names the sources whose objects another cell compiled.
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -97,15 +96,6 @@ def _check_sources(cells: Sequence[Cell], settings: Settings) -> None:
 
 @contextmanager
 def _own_output(out: Path) -> Iterator[None]:
-    told = False
-
-    def wait() -> None:
-        nonlocal told
-        if not told:
-            say(f"waiting for another run that writes to {out}")
-        told = True
-        time.sleep(0.2)
-
     is_new = not out.exists()
     try:
         out.mkdir(parents=True, exist_ok=True)
@@ -113,5 +103,8 @@ def _own_output(out: Path) -> Iterator[None]:
         raise UsageError(f"--out {out}: {error.strerror}") from None
     if is_new:  # it is often inside a checkout, where it must not count as a change
         (out / ".gitignore").write_text("*\n")
-    with locks.locked(out / ".lock", wait):
+    with locks.Lock(out / ".lock") as lock:
+        if not lock.try_acquire():
+            say(f"waiting for another run that writes to {out}")
+            lock.acquire()
         yield

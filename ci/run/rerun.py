@@ -7,7 +7,7 @@ from ci.matrix.cell import Cell, parse_cell
 from ci.matrix.settings import Settings
 from ci.resources.progress import say
 from ci.results import CellResult, read_results
-from ci.source.state import source_state
+from ci.source.state import revision, state_of
 from ci.source.trees import Sources
 from ci.verdict.outcome import is_acceptable
 from envs.support.errors import ProductError
@@ -36,7 +36,7 @@ def _is_outdated(result: CellResult, settings: Settings, sources: Sources) -> bo
         trees = sources.trees(parse_cell(result.id, settings.config)).values()
     except ProductError:
         return True
-    return source_state((tree.top for tree in trees), settings.out) != result.source_state
+    return state_of(revision(tree.top, settings.out) for tree in trees) != result.source_state
 
 
 def _carried(result: CellResult, is_outdated: bool) -> CellResult:

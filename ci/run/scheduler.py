@@ -9,7 +9,8 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ci.cell import Job, run_job
+from ci.cell.attempts import run_job
+from ci.cell.context.job import Job
 from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
 from ci.resources.progress import View, open_view

@@ -24,6 +24,7 @@ from ci.source.history import NoSuchBase, Repository, is_ci_job, merge_base, rep
 from envs.support.configfile import CONFIG_FILE, open_config
 from envs.support.datafile import read_toml
 from envs.support.errors import UsageError
+from envs.support.listing import some_of
 from envs.support.table import Table
 
 # With [defines], these are what a change may set for its own build. Its CMakeLists.txt could do
@@ -147,9 +148,8 @@ def _leaves(table: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str
 
 
 def _not_applied(path: Path, keys: tuple[str, ...]) -> str:
-    more = f" and {len(keys) - _MOST_NAMED_KEYS} more" if len(keys) > _MOST_NAMED_KEYS else ""
     return (
-        f"Changes to {path.name} were not applied: {', '.join(keys[:_MOST_NAMED_KEYS])}{more}. "
+        f"Changes to {path.name} were not applied: {some_of(keys, _MOST_NAMED_KEYS)}. "
         "The base's values were used. --trust-config applies them."
     )
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from ci.cache import store
 from ci.cache.workspaces import Workspace
 from ci.source.history import Repository
 from envs.support.errors import UsageError
+from envs.support.paths import write_atomically
 
 _LINK_MODE = "120000"
 _MOST_LINKS = 8
@@ -72,8 +72,5 @@ class BaseFiles:
     def _save(self, path: Path, content: str, mode: str) -> Path:
         copy = self._copy_path(path)
         copy.parent.mkdir(parents=True, exist_ok=True)
-        partial = copy.with_name(f".{copy.name}.{threading.get_native_id()}")
-        partial.write_bytes(content.encode(errors="surrogateescape"))
-        partial.chmod(int(mode, 8) & 0o777)
-        partial.replace(copy)
+        write_atomically(copy, content.encode(errors="surrogateescape"), int(mode, 8) & 0o777)
         return copy

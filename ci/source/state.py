@@ -18,16 +18,12 @@ class Revision(NamedTuple):
     """Those that differ from the commit, or all if there is none, each with its times."""
 
 
-def source_state(tops: Iterable[Path], out: Path) -> str:
-    """A digest of these checkouts. `out` and the cache do not count, even if they are inside."""
-    return state_of(revision(top, out) for top in tops)
-
-
 def state_of(revisions: Iterable[Revision]) -> str:
     return store.digest(list(revisions))
 
 
 def revision(top: Path, out: Path) -> Revision:
+    """`out` and the cache do not count, even if they are inside the checkout."""
     ignored = [path for path in (out, cache_dir().resolve()) if not top.is_relative_to(path)]
     commit, files = None, _files(top, ignored)
     with contextlib.suppress(ProductError):  # no git: every file is looked at

@@ -14,7 +14,7 @@ from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Finding, Fix, Severity
 from doctor.core.probe import error_line, place_source, probe
 from doctor.fixes.advice import install, set_variables
-from doctor.gpu import usable_gpus
+from doctor.gpu.survey import usable_gpus
 from doctor.toolchain import toolchain
 from doctor.toolchain.identity import ANY_TARGET
 from doctor.toolchain.installs import Install, installs

@@ -1,4 +1,4 @@
-"""Turning "install this" and "set that" into commands for this machine's distro."""
+"""Making a fix for this machine: packages to install, variables to set or CMake options."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 
 from doctor.core.check import Context, once
-from doctor.core.model import Fix
+from doctor.core.model import Finding, Fix
 from doctor.toolchain.installs import installs
 from envs.catalog.distro import Distro, identify
 from envs.catalog.profiles import Profile, load_profile
@@ -101,3 +101,11 @@ def set_variables(text: str, variables: Variables) -> Fix:
 def configure_with(defines: Mapping[str, str], purpose: str = "") -> Fix:
     opening = f"{purpose}: configure" if purpose else "Configure"
     return Fix(f"{opening} with {options(defines)}.", defines=defines)
+
+
+def is_worked_around(finding: Finding, chosen: Mapping[str, str] | None = None) -> bool:
+    """Whether CMake options alone deal with it, without overruling one that was `chosen`."""
+    fix = finding.fix
+    changes = fix.defines if fix.defines and not fix.commands else fix.without
+    overruled = any((chosen or {}).get(name, value) != value for name, value in changes.items())
+    return bool(changes) and not overruled

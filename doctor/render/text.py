@@ -7,8 +7,7 @@ from itertools import zip_longest
 from typing import Any
 
 from doctor.core.model import Configure, Evidence, Finding, Fix, Report
-from doctor.fixes.advice import exports, options
-from doctor.fixes.workarounds import is_worked_around
+from doctor.fixes.advice import exports, is_worked_around, options
 from doctor.render.terminal import BLANK, Line, command, prose, quotation
 from doctor.render.words import headline, qualities
 from envs.support.redaction import safe

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import threading
 from pathlib import Path
 
 from envs.support.errors import InfrastructureError
@@ -64,11 +65,14 @@ def remove_tree(folder: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, content: str | bytes, mode: int | None = None) -> None:
     """A reader, or a run after a kill, sees the old file or the new one and never a part."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    # Cells are threads, and two of them may save the same file at once.
+    partial = path.with_name(f".{path.name}.{threading.get_native_id()}")
     try:
-        partial.write_text(text, encoding="utf-8")
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
+        if mode is not None:
+            partial.chmod(mode)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -12,15 +12,16 @@ T = TypeVar("T")
 _annotations = cache(get_type_hints)
 
 
-def read_record(kind: type[T], table: Table) -> T:
+def read_record(kind: type[T], table: Table, **given: Any) -> T:
     """An instance of the dataclass `kind`, with `Table`'s leniency and error messages.
 
     An absent key takes the field's default, so a file from before a field was added still opens.
-    Keys that `kind` does not have are ignored.
+    Keys that `kind` does not have are ignored. The `given` fields are not read.
     """
     dataclass: Any = kind
     wanted = (each.name for each in fields(dataclass) if each.name in table or _is_required(each))
-    return kind(**{name: _read(_annotations(dataclass)[name], table, name) for name in wanted})
+    read = {n: _read(_annotations(dataclass)[n], table, n) for n in wanted if n not in given}
+    return kind(**read, **given)
 
 
 def _is_required(field: Field[Any]) -> bool:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from doctor.binary import held_targets, read_contents
+from doctor.binary.contents import held_targets, read_contents
 from envs.support.errors import UsageError
 from tests.support.binaries import archive, bundle, compressed, elf
 from tests.support.commands import doctor, environment

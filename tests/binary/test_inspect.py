@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from doctor.binary import held_targets, read_contents
+from doctor.binary.contents import held_targets, read_contents
 from envs.runners.base import Mount
 from envs.runners.bubblewrap import RootfsRunner
 from tests.support.commands import doctor, doctor_json

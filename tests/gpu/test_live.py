@@ -5,7 +5,8 @@ import pytest
 from doctor.checks import gpu, xnack
 from doctor.core.check import Context, Request
 from doctor.engine import run_checks
-from doctor.gpu import machine_facts, sysfs
+from doctor.gpu import sysfs
+from doctor.gpu.facts import machine_facts
 from envs.runners.base import Mount, Runner
 from envs.runners.bubblewrap import RootfsRunner
 from envs.runners.host import HostRunner

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from doctor.binary import held_targets
+from doctor.binary.contents import held_targets
 from tests.support.cells import cmake_cache, commit_all, error_ids, git, log_of, write
 from tests.support.standins import make_standin
 

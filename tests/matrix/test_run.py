@@ -13,8 +13,8 @@ from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
 from ci.matrix.values import Source
 from ci.run.scheduler import run_cells
-from doctor.binary import held_targets
-from doctor.targets import Target
+from doctor.binary.contents import held_targets
+from doctor.targets.ids import Target
 from tests.support.cells import cmake_cache, commit_all, error_ids, git, log_of, write
 from tests.support.commands import ROOT
 

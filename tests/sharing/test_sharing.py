@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from doctor.binary import held_targets
+from doctor.binary.contents import held_targets
 from tests.support.cells import KERNEL, Workshop, log_of, write
 
 LISTS = """

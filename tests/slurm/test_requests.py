@@ -8,7 +8,7 @@ from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
 from ci.run.slurm.batch_job import Requests, Task
 from ci.run.slurm.cluster import Node
-from doctor.targets import Target
+from doctor.targets.ids import Target
 from tests.support.commands import rocm_ci
 
 PARTITIONS = {

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from doctor.targets import needs_gpu_archs, supports_xnack, unsupported_reason
-from doctor.targets.gpu_table import processors
+from doctor.targets.ck_limits import needs_gpu_archs, unsupported_reason
+from doctor.targets.gpu_table import processors, supports_xnack
 from doctor.targets.typed import named_targets
 from envs.support.errors import UsageError
 

@@ -10,7 +10,7 @@ from ci.matrix.values import Source
 from ci.results import CellResult
 from ci.run.base_builds import judge
 from doctor.core.causes import finding
-from doctor.targets import Target
+from doctor.targets.ids import Target
 from tests.support.cells import Workshop, write
 from tests.support.commands import rocm_ci
 from tests.support.history import BROKEN_ONE, HEALTHY, LISTS, Repository

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 import tarfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from ci.cell.context.ending import Ended
 from ci.cell.context.job import Job
 from ci.cell.folder.build_folder import BuildFolder
 from ci.cell.sandbox import environment
-from doctor.checkout import Location
 from doctor.core.causes import finding
 from doctor.core.model import Fix
 from envs.runners.base import Runner
@@ -46,21 +44,24 @@ def require_packaging(job: Job, folder: BuildFolder) -> None:
         raise Ended("blocked", finding("dependency.missing", summary, subject="rpmbuild", fix=fix))
 
 
-def make(
-    job: Job, folder: BuildFolder, trees: Collection[Location], kind: str, into: Path
-) -> Sequence[Path]:
+def make(job: Job, folder: BuildFolder, kind: str, into: Path) -> Sequence[Path]:
     into.mkdir(parents=True)
     if kind == "tar":
         return [_archive(job, folder, into)]
-    cpack = re.sub(r"cmake(3?)$", r"cpack\1", folder.step.cmake)
-    argv = [cpack, "-G", kind.upper(), "-B", str(into), "--config", _CPACK_SETTINGS]
+    argv = [
+        folder.program("cpack"),
+        "-G",
+        kind.upper(),
+        "-B",
+        str(into),
+        "--config",
+        _CPACK_SETTINGS,
+    ]
     if library_only(folder):
-        argv += [
-            "-D",
-            f"CPACK_COMPONENTS_ALL={';'.join(folder.component.recipe.library_components)}",
-        ]
+        components = ";".join(folder.component.recipe.library_components)
+        argv += ["-D", f"CPACK_COMPONENTS_ALL={components}"]
     mark = job.log.mark()
-    with _runner_for(job, trees, kind) as runner:
+    with _runner_for(job, kind) as runner:
         # rpmbuild ignores TMPDIR, and /var/tmp is read-only in a sandbox.
         (runner.scratch / ".rpmmacros").write_text(f"%_tmppath {runner.scratch}\n")
         variables = {**folder.variables, "HOME": str(runner.scratch)}
@@ -72,14 +73,14 @@ def make(
 
 
 @contextmanager
-def _runner_for(job: Job, trees: Collection[Location], kind: str) -> Iterator[Runner]:
+def _runner_for(job: Job, kind: str) -> Iterator[Runner]:
     """rpmbuild comes in a layer that only CPack sees, so the build's caches stay valid."""
     if kind != "rpm" or job.runner.which("rpmbuild"):
         yield job.runner
         return
     package = _RPMBUILD_PACKAGES[native_kind(job) or kind]
     layered = job.environment.with_packages(job.environment.profile["manager"], [package])
-    with environment.as_infrastructure(job), environment.enter(job, trees, layered) as runner:
+    with environment.as_infrastructure(job), environment.enter(job, layered) as runner:
         yield runner
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 
@@ -17,7 +17,6 @@ from ci.cell.context.job import Job
 from ci.cell.folder.build_folder import BuildFolder
 from ci.cell.sandbox import environment
 from ci.results import Artifact
-from doctor.checkout import Location
 from doctor.core.schema import scrub
 from envs.support.paths import erase
 
@@ -25,14 +24,14 @@ _SCHEMA = 1
 _CHUNK_BYTES = 1 << 20
 
 
-def package(job: Job, folder: BuildFolder, trees: Collection[Location]) -> None:
+def package(job: Job, folder: BuildFolder) -> None:
     """An artifact that fails its proof is kept too, for a look at what is wrong with it."""
     work = folder.path / "packages"
     proofs: dict[str, Proof] = {}
     for kind in kinds_for(job):
         erase(work)
         with job.share():
-            files = make(job, folder, trees, kind, work / "made")
+            files = make(job, folder, kind, work / "made")
             contents = unpacked(job, folder.step.cmake, files, work / "unpacked")
             proof = proofs[kind] = prove(job, kind, files, contents)
             job.record.artifacts += (_kept(job, kind, file, proof) for file in files)

@@ -55,7 +55,7 @@ def differences(base: BuildFolder, head: BuildFolder) -> Differences:
         return text.replace(str(base.path), str(head.path))
 
     def is_changed(edge: Edge) -> bool:
-        if not (old := base.model.graph.maker.get(base.model.graph.path(edge.goal))):
+        if not (old := base.model.graph.step_for(edge.goal)):
             return True
         commands = {name: as_in_head(value) for name, value in old.variables.items()}
         inputs, old_inputs = set(edge.inputs), set(map(as_in_head, old.inputs))

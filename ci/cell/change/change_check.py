@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import ExitStack
 
 from ci.cell.change import optional_parts, other_steps
 from ci.cell.change.allowance import Allowance
@@ -17,8 +16,8 @@ from ci.source.change import is_cmake_code
 
 
 class ChangeCheck:
-    def __init__(self, job: Job, ninja: Ninja, goals: Goals, held: ExitStack) -> None:
-        self._job, self._ninja, self._goals, self._held = job, ninja, goals, held
+    def __init__(self, job: Job, ninja: Ninja, goals: Goals) -> None:
+        self._job, self._ninja, self._goals = job, ninja, goals
         may_compile = goals.is_whole and ninja.folder.component.depth != "configure"
         self._allowance = Allowance(job.options.budget if may_compile else 0)
         self.checks: list[FolderCheck] = []
@@ -65,7 +64,7 @@ class ChangeCheck:
         why = ""
         try:
             if allowance.is_left and not allowance.is_settled:
-                folder = optional_parts.configure(job, main.folder, options, self._held)
+                folder = optional_parts.configure(job, main.folder, options)
                 known = {item.output for item in main.affected.compiles}
                 self.checks.append(FolderCheck(job, Ninja(job, folder), allowance, (), known))
                 options = [name for name in optional_parts.switched_off(folder) if name in options]
@@ -80,15 +79,14 @@ class ChangeCheck:
 
     def _run_other_steps(self, has_linked: bool, failure: Ended | None) -> Iterator[str]:
         main, graph = self.checks[0], self._ninja.folder.model.graph
-        in_full_build = graph.upstream(map(graph.path, self._goals.names))
+        in_full_build = graph.upstream(self._goals.names)
         if has_linked and failure:
             yield from other_steps.unlinked(main, in_full_build)
         if main.folder.component.depth not in ("full", "test"):
             yield from other_steps.uninstalled(main)
         for check in self.checks:
             # Custom commands that only targets such as `tidy` or `format` need are left out.
-            own = check.folder.model.graph
-            built = own.upstream(map(own.path, self._goals.names))
+            built = check.folder.model.graph.upstream(self._goals.names)
             steps = {edge for edge in check.affected.other_steps if edge.links or edge in built}
             if check is not main:
                 steps = {edge for edge in steps if not graph.has_target(edge.goal)}

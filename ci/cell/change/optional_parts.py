@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -52,11 +51,11 @@ def _is_in_unread_directory(affected: Affected, path: str) -> bool:
     return bool(is_in_copy) and nearest not in affected.read_by_cmake
 
 
-def configure(job: Job, folder: BuildFolder, options: list[str], held: ExitStack) -> BuildFolder:
+def configure(job: Job, folder: BuildFolder, options: list[str]) -> BuildFolder:
     """What the doctor finds there, or turns off, is not part of the cell's result."""
     job.log.write(f"The change may reach what {', '.join(options)} would build.")
     component = replace(
         folder.component, options={**folder.component.options, **dict.fromkeys(options, "ON")}
     )
     with job.unrecorded():
-        return configured_folder(job, component, held)
+        return configured_folder(job, component)

@@ -36,10 +36,6 @@ def has_filter(options: RunOptions) -> bool:
     return bool(_filters(options))
 
 
-def ctest_program(folder: BuildFolder) -> str:
-    return re.sub(r"cmake(3?)$", r"ctest\1", folder.step.cmake)
-
-
 def goals(job: Job, folder: BuildFolder) -> list[str] | None:
     """What the selected tests run or read. None if that cannot be told."""
     declared = _Declarations(folder)
@@ -76,7 +72,7 @@ def ctest_arguments(
     if not folder.component.named_targets:
         return filters if selected else None
     declared, graph = _Declarations(folder), folder.model.graph
-    made = {edge.goal for edge in graph.upstream(map(graph.path, built))}
+    made = {edge.goal for edge in graph.upstream(built)}
     names = {
         test["name"]
         for test in selected
@@ -111,7 +107,7 @@ def _filters(options: RunOptions) -> list[str]:
 
 def _listed(job: Job, folder: BuildFolder, runner: Runner, filters: Sequence[str]) -> list[Any]:
     """CTest adds the tests that set up a selected test's fixtures."""
-    argv = [ctest_program(folder), "--show-only=json-v1", *filters]
+    argv = [folder.program("ctest"), "--show-only=json-v1", *filters]
     done = runner.run(argv, variables=folder.variables, cwd=folder.build)
     job.check()
     if not done.ok:
@@ -165,7 +161,7 @@ def _goals_among(graph: BuildGraph, words: Iterable[str]) -> Collection[str]:
     Of a custom target, only the programs are taken. Building the target itself may run the test.
     """
     found = set()
-    for edge in filter(None, (graph.maker.get(graph.path(word)) for word in words)):
+    for edge in filter(None, (graph.step_for(word) for word in words)):
         if edge.rule == "phony":
             found |= {earlier.goal for earlier in graph.upstream(edge.outputs) if earlier.links}
         elif edge.rule != "RERUN_CMAKE":

@@ -19,9 +19,8 @@ from ci.matrix.run_options import DEPTHS
 from ci.resources.footprint import Footprint, FootprintFile
 from ci.resources.progress import Workload
 from ci.resources.recorded_costs import Cost, History
-from ci.results import SourceCost
+from ci.results import SourceCost, costliest
 
-_LISTED = 5
 _HUNGRIEST = 8
 _HEADROOM = 1.15
 _SAVE_SECONDS = 60
@@ -129,9 +128,7 @@ class CostRecorder:
             for name in self._names
             if name in known
         ]
-        slowest = sorted(costs, key=lambda cost: -cost.seconds)[:_LISTED]
-        hungriest = sorted(costs, key=lambda cost: -(cost.peak_bytes or 0))[:_LISTED]
-        return list(dict.fromkeys([*slowest, *hungriest]))
+        return list(costliest(costs))
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:

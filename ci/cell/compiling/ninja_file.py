@@ -84,7 +84,7 @@ def _edge(folder: BuildFolder, action: Action, item: Compile) -> str:
     def names(paths: Iterable[str]) -> str:
         return _escaped(graph.maker[p].goal if p in graph.maker else p for p in paths)
 
-    edge = graph.maker.get(graph.path(item.output))
+    edge = graph.step_for(item.output)
     inputs, waits_for = (edge.inputs, edge.waits_for) if edge else ([item.file], [])
     launcher = shlex.quote(str(folder.path / COMPILE_LAUNCHER))
     run = " && ".join(f"{launcher} {command}" for command in _commands(action, item)) or "true"

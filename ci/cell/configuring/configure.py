@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
-
 from ci.cell.configuring.adaptation import Adaptation, Adapter
 from ci.cell.context.component import Component
 from ci.cell.context.ending import Ended
@@ -16,14 +14,14 @@ from doctor.cmake.switches import switch_values
 from doctor.cmake.transcript import unused_options
 
 
-def configured_folder(job: Job, component: Component, held: ExitStack) -> BuildFolder:
+def configured_folder(job: Job, component: Component) -> BuildFolder:
     """A tree that configures at the first attempt pays for no trial configure.
 
-    The folder stays locked until `held` is closed, since later components read its installation.
+    The folder stays locked until the attempt ends, since later components read its installation.
     """
     with job.stage("doctor", component.recipe.name):
-        first = held.enter_context(diagnosis.diagnosed(job, component))
-        folder = held.enter_context(BuildFolder.claim(job, component, first))
+        first = job.held.enter_context(diagnosis.diagnosed(job, component))
+        folder = job.held.enter_context(BuildFolder.claim(job, component, first))
         adapter = Adapter(job, folder)
         adaptation = adapter.foreseen()
 

@@ -14,7 +14,7 @@ from ci.source.history import repository_of
 from doctor.checkout import Checkout
 from doctor.cmake.transcript import Download
 from envs.support.errors import InfrastructureError, UsageError
-from envs.support.paths import erase
+from envs.support.paths import erase, write_atomically
 
 _SECONDS_WITHOUT_DATA = 60
 
@@ -38,9 +38,13 @@ def hand_in(job: Job, tree: Checkout, download: Download, destination: Path) -> 
     # Unpacked inside the cell, so that a hostile archive can do no more than the build can.
     if not job.run(["cmake", "-E", "tar", "xf", archive], cwd=destination).ok:
         raise UsageError("it is not an archive that CMake can unpack")
-    # FetchContent drops an archive's single top directory too.
-    top, *others = [*destination.iterdir()] or [destination]
-    return top if top.is_dir() and not others else destination
+    return single_top(destination)
+
+
+def single_top(unpacked: Path) -> Path:
+    """FetchContent and cget both drop an archive's top directory, if that is all it has."""
+    top, *others = [*unpacked.iterdir()] or [unpacked]
+    return top if top.is_dir() and not top.is_symlink() and not others else unpacked
 
 
 def _is_declared_by_the_base(job: Job, tree: Checkout, download: Download) -> bool:
@@ -68,6 +72,5 @@ def fetched_archive(address: str, algorithm: str, wanted: str) -> Path:
             raise UsageError(f"{address} does not have the declared {algorithm} checksum")
     except (OSError, ValueError) as error:
         raise InfrastructureError(f"cannot fetch {address}: {error}") from None
-    partial = path.with_suffix(f".{id(content)}")
-    partial.write_bytes(content)
-    return partial.replace(path)
+    write_atomically(path, content)
+    return path

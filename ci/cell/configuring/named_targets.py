@@ -5,7 +5,6 @@ from __future__ import annotations
 import difflib
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 
 from ci.cell.configuring.configure import configured_folder
@@ -24,15 +23,15 @@ _ADDS_TARGETS = re.compile(rf"(?:\w+_)?BUILD_?\w*?({_KINDS})\w*", re.IGNORECASE)
 _NOT_A_TARGET = re.compile(r"/|^cmake_object_order_depends_|\.(a|so[.\d]*|ninja|txt|cmake)$")
 
 
-def folder_with_named_targets(job: Job, component: Component, held: ExitStack) -> BuildFolder:
+def folder_with_named_targets(job: Job, component: Component) -> BuildFolder:
     """Tests, examples and the like are turned on only if a named target is missing without them."""
-    folder = configured_folder(job, component, held)
+    folder = configured_folder(job, component)
     for options in _options_to_try(folder) if _missing(folder) else ():
         listed = " ".join(f"-D{name}=ON" for name in options)
         job.announce(f"no target {_missing(folder)[0]} yet, so trying with {listed}")
         wider = replace(component, defines={**component.defines, **dict.fromkeys(options, "ON")})
         try:
-            folder = configured_folder(job, wider, held)
+            folder = configured_folder(job, wider)
         except Ended as ending:
             reason = f"it does not configure with {listed}, which may add the target"
             raise Ended(ending.status, *_unknown(folder), *ending.findings, reason=reason) from None

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ci.results import (
-    CellStatus,
-)
+from ci.results import CellStatus
 from doctor.core.model import Finding
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import shlex
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,13 +21,11 @@ from ci.matrix.settings import Settings
 from ci.matrix.shards import Split
 from ci.resources.budget import Budget
 from ci.resources.progress import Activity, View
-from ci.results import (
-    CellResult,
-    CellStatus,
-)
+from ci.results import CellResult, CellStatus
 from ci.sharing.objects import SharedObjects
 from ci.source.change import change_of
 from ci.source.trees import Sources
+from doctor.checkout import Location
 from doctor.core.causes import finding
 from doctor.core.model import Finding
 from envs.runners.base import Runner, Variables
@@ -38,6 +36,10 @@ _LIGHT_STEP_BYTES = 300 << 20
 
 class Job:
     log: CellLog
+    held: ExitStack
+    """Locks and runners that stay open until the attempt ends."""
+    trees: Mapping[str, Location]
+    """The source of each project that the cell builds, in the order of building."""
     directories: Directories
     runner: Runner
     shared_objects: SharedObjects
@@ -176,12 +178,16 @@ class Job:
         return Ended("failed", *findings)
 
     @property
+    def own_tree(self) -> Location:
+        return self.trees[self.cell.project]
+
+    @property
     def has_network(self) -> bool:
         return self.options.network or self.environment.is_host
 
-    def share(self, memory: int = _LIGHT_STEP_BYTES) -> AbstractContextManager[None]:
+    def share(self) -> AbstractContextManager[None]:
         """Hold one core of the budget, for a step outside Ninja."""
-        return self.budget.slot(memory, self.check)
+        return self.budget.slot(_LIGHT_STEP_BYTES, self.check)
 
     def pause(self, seconds: float) -> None:
         self._cancelled.wait(seconds)

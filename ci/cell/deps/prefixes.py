@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -18,7 +17,6 @@ from ci.cell.context.job import Job
 from ci.cell.deps import building
 from ci.cell.deps.requirements import FILE, Requirement, read_requirements
 from ci.cell.sandbox import environment
-from doctor.checkout import Location
 from doctor.checkout.private_git import head_commit
 from doctor.core.causes import finding
 from doctor.core.model import Fix
@@ -28,15 +26,15 @@ from envs.support.errors import UsageError
 from envs.support.paths import erase
 
 
-def dependency_prefixes(job: Job, tree: Location, held: ExitStack) -> list[Path]:
-    """They stay in the cache for as long as `held` is open."""
+def dependency_prefixes(job: Job) -> list[Path]:
+    """They stay in the cache until the attempt ends."""
     if not any(variant.deps for variant in job.variants):
         return []
-    if not (tree.root / FILE).exists():
+    if not (job.own_tree.root / FILE).exists():
         raise Ended("skipped", reason=f"the deps variant needs {FILE}, which this tree lacks")
-    provider = _Provider(job, tree, held)
+    provider = _Provider(job)
     try:
-        provider.provide_all(tree.root / FILE)
+        provider.provide_all(job.own_tree.root / FILE)
     except UsageError as error:
         fix = Fix(f"Correct {FILE}, or build without the deps variant.")
         raise Ended("blocked", finding("request.no-match", str(error), fix=fix)) from None
@@ -48,8 +46,8 @@ def dependency_prefixes(job: Job, tree: Location, held: ExitStack) -> list[Path]
 class _Provider:
     """None of the cell's own source or options goes in, so all cells can share the prefixes."""
 
-    def __init__(self, job: Job, tree: Location, held: ExitStack) -> None:
-        self._job, self._tree, self._held = job, tree, held
+    def __init__(self, job: Job) -> None:
+        self._job = job
         self._seen: set[str] = set()
         self.prefixes: list[Path] = []
         self.recipes: list[str] = []
@@ -97,9 +95,7 @@ class _Provider:
             building.unpack(job, downloads.fetched_archive(url, algorithm, checksum), into)
 
         content = store.digest(checksum or url)
-        directory = self._cached(f"source-{content}", unpack)
-        top, *others = [*directory.iterdir()] or [directory]
-        return top if top.is_dir() and not top.is_symlink() and not others else directory, content
+        return downloads.single_top(self._cached(f"source-{content}", unpack)), content
 
     def _provide(self, requirement: Requirement, source: Path, content: str) -> None:
         job, layout = self._job, requirement.layout
@@ -118,10 +114,10 @@ class _Provider:
     def _cached(self, name: str, make: Callable[[Path], None]) -> Path:
         """The directory that `make` has filled, in this run or in an earlier one."""
         workspace = Workspace(store.area("builds") / name)
-        self._held.enter_context(locks.Lock(workspace.lock)).acquire(shared=True)
+        self._job.held.enter_context(locks.Lock(workspace.lock)).acquire(shared=True)
         directory, done = workspace.path / WRITABLE, workspace.path / "done"
         with locks.locked(Path(f"{workspace.path}.making"), lambda: self._job.pause(0.2)):
-            workspace.create(self._tree.top)
+            workspace.create(self._job.own_tree.top)
             if not done.exists():
                 erase(directory)
                 directory.mkdir()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -185,6 +186,10 @@ class BuildFolder:
         inside_build = self.real(source).removeprefix(f"{self.build}/")
         return inside_build.removeprefix(f"{self.component.tree.root}/")
 
+    def program(self, name: str) -> str:
+        """The ctest or cpack of this build's CMake, which may be called cmake3."""
+        return re.sub(r"cmake(?=3?$)", name, self.step.cmake)
+
     def ninja(self, *words: str) -> list[str]:
         return [self.step.cmake, "--build", str(self.build), "--", *words]
 
@@ -201,9 +206,7 @@ class BuildFolder:
     def outputs_fingerprint(self) -> str:
         """Changes whenever Ninja has built anything."""
         built = ninja_log(self.build).items()
-        return store.digest(
-            {name: step.stamp for name, step in built if "verify_globs" not in name}
-        )
+        return store.digest({name: stamp for name, stamp in built if "verify_globs" not in name})
 
 
 def original_of(tree: Location, recipe: Recipe, options: RunOptions) -> Original:

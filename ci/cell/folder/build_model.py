@@ -39,7 +39,7 @@ class BuildModel:
 
     def compiles_for(self, targets: Iterable[str]) -> list[Compile]:
         """The compile steps that Ninja runs to make these targets."""
-        goals = {edge.goal for edge in self.graph.upstream(map(self.graph.path, targets))}
+        goals = {edge.goal for edge in self.graph.upstream(targets)}
         return [item for item in self.compiles if item.output in goals]
 
     def can_include(self, paths: Collection[str]) -> dict[Compile, int]:

@@ -27,8 +27,7 @@ def install(folder: Path) -> None:
     for name, original in _FILES.items():
         path, text = folder / name, original.read_text()
         if path.is_symlink() or not path.is_file() or path.read_bytes() != text.encode():
-            write_atomically(path, text)
-            path.chmod(0o755)
+            write_atomically(path, text, 0o755)
 
 
 def defines(folder: Path, component: Component, compiler_cache: str | None) -> dict[str, str]:

@@ -48,6 +48,9 @@ class BuildGraph:
     def path(self, name: str) -> str:
         return os.path.normpath(os.path.join(self.build, name))
 
+    def step_for(self, name: str) -> Edge | None:
+        return self.maker.get(self.path(name))
+
     def has_target(self, name: str) -> bool:
         return self.path(name) in self.maker
 
@@ -66,10 +69,10 @@ class BuildGraph:
                     queue += edge.outputs
         return found
 
-    def upstream(self, paths: Iterable[str]) -> set[Edge]:
-        """The steps that Ninja runs to make these files."""
+    def upstream(self, names: Iterable[str]) -> set[Edge]:
+        """The steps that Ninja runs to make these files or targets."""
         found: set[Edge] = set()
-        queue = list(paths)
+        queue = list(map(self.path, names))
         while queue:
             if (edge := self.maker.get(queue.pop())) and edge not in found:
                 found.add(edge)

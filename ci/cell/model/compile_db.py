@@ -75,12 +75,6 @@ class Compile:
             return float("inf")
 
 
-@dataclass(frozen=True)
-class Step:
-    seconds: float
-    stamp: str
-
-
 def read_compiles(build: Path, real: Callable[[str], str]) -> list[Compile]:
     try:
         entries = json.loads(
@@ -102,17 +96,14 @@ def _name_in(build: Path, word: str) -> str:
     return os.path.relpath(name, build) if os.path.isabs(name) else name
 
 
-def ninja_log(build: Path) -> dict[str, Step]:
-    """The last successful step for each output."""
+def ninja_log(build: Path) -> dict[str, str]:
+    """For each output that Ninja has made, its time and the hash of its command."""
     try:
         text = (build / ".ninja_log").read_text(errors="replace")
     except FileNotFoundError:
         return {}
-    rows = re.findall(r"^(\d+)\t(\d+)\t(\d+)\t([^\t\n]+)\t(\w+)$", text, re.MULTILINE)
-    return {
-        output: Step((int(end) - int(start)) / 1000, f"{written} {command}")
-        for start, end, written, output, command in rows
-    }
+    rows = re.findall(r"^\d+\t\d+\t(\d+)\t([^\t\n]+)\t(\w+)$", text, re.MULTILINE)
+    return {output: f"{written} {command}" for written, output, command in rows}
 
 
 def ninja_dependencies(build: Path) -> Iterator[str]:

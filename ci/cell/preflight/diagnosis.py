@@ -20,8 +20,7 @@ from doctor.checkout import Checkout, read_checkout
 from doctor.core.causes import finding
 from doctor.core.check import Context, Request
 from doctor.core.model import Configure, Finding, Fix, Report
-from doctor.fixes.advice import install
-from doctor.fixes.workarounds import is_worked_around
+from doctor.fixes.advice import install, is_worked_around
 from doctor.targets.typed import Reading
 from envs.support.records import read_record
 from envs.support.table import Table

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,6 @@ from ci.cell.sandbox import compiler_cache
 from ci.cell.sandbox.confinement import guarding, refuse_way_out
 from ci.matrix.run_options import RunOptions
 from ci.source.trees import with_history
-from doctor.checkout import Location
 from doctor.checkout.default_rocm import default_rocm
 from doctor.core.causes import finding
 from envs.build.opening import environment_key, open_environment
@@ -33,19 +32,17 @@ def choose_rocm(job: Job) -> None:
 
 
 @contextmanager
-def enter(
-    job: Job, trees: Collection[Location], other: Environment | None = None, *, gpu: bool = False
-) -> Iterator[Runner]:
+def enter(job: Job, other: Environment | None = None, *, gpu: bool = False) -> Iterator[Runner]:
     """The cell's environment, or an `other` one, with all the cell's directories."""
     options = job.options
-    shared = mounts(options, readable(job, trees), job.directories)
+    shared = mounts(options, readable(job), job.directories)
     network = options.network or compiler_cache.is_remote(options, job.directories)
     with (
         opened(job, other or job.environment, shared, gpu=gpu, network=network) as runner,
         ExitStack() as guards,
     ):
         if job.change_id and not runner.is_host:
-            tops = [tree.top for tree in trees]
+            tops = [tree.top for tree in job.trees.values()]
             guards.enter_context(guarding(tops, [mount.path for mount in shared]))
         yield runner
 
@@ -89,8 +86,9 @@ def _follow(job: Job, count: PackageCount, text: str) -> None:
     job.activity.done, job.activity.total = count.done, max(count.done, count.total)
 
 
-def readable(job: Job, trees: Iterable[Location]) -> list[Path]:
-    return [*(folder for tree in trees for folder in with_history(tree.top)), *job.dependencies]
+def readable(job: Job) -> list[Path]:
+    sources = (folder for tree in job.trees.values() for folder in with_history(tree.top))
+    return [*sources, *job.dependencies]
 
 
 def mounts(options: RunOptions, read_only: Iterable[Path], own: Directories) -> list[Mount]:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ci.cache import store
 from ci.cell.context.ending import Ended
 from ci.cell.context.job import Job
 from ci.cell.sandbox import environment
-from doctor.checkout import Location
 from doctor.core.causes import finding
 from doctor.core.check import Context, Request
-from doctor.targets import parse_id
+from doctor.targets.ids import parse_id
 from envs.runners.base import Runner
 from envs.runners.host import HostRunner
 from envs.support import locks
@@ -21,12 +20,10 @@ from envs.support import locks
 
 def why_no_gpu(job: Job) -> str | None:
     """Under --require-gpu, a missing one ends the cell."""
-    from doctor.gpu import usable_gpus
+    from doctor.gpu.survey import usable_gpus
 
     with HostRunner() as host:
-        present = sorted(
-            {gpu.target for gpu in usable_gpus(Context(host, Request())) if gpu.target}
-        )
+        present = sorted({gpu.target for gpu in usable_gpus(Context(host, Request()))})
     if any(target.is_for(parse_id(gpu)) for target in job.cell.targets for gpu in present):
         return None
     summary = f"this machine has no usable {job.cell.target} GPU"
@@ -37,10 +34,10 @@ def why_no_gpu(job: Job) -> str | None:
 
 
 @contextmanager
-def gpu_runner(job: Job, trees: Collection[Location]) -> Iterator[Runner]:
+def gpu_runner(job: Job) -> Iterator[Runner]:
     # Two suites on one GPU fail each other for memory, which would look like the code's fault.
     one_at_a_time = locks.locked(store.area("builds") / _lock_name(), lambda: job.pause(0.5))
-    with_gpu = environment.enter(job, trees, gpu=True)
+    with_gpu = environment.enter(job, gpu=True)
     with one_at_a_time, environment.as_infrastructure(job), with_gpu as runner:
         yield runner
 

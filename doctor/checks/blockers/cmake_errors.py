@@ -16,8 +16,7 @@ from doctor.cmake.trial import Trial, first_trial
 from doctor.core.causes import finding
 from doctor.core.check import Context
 from doctor.core.model import Evidence, Finding, Fix
-from doctor.fixes.advice import options
-from doctor.fixes.workarounds import is_worked_around
+from doctor.fixes.advice import is_worked_around, options
 
 # The trial runs in a temporary directory with the checkout read-only. The real build need not.
 _OUR_OWN_LIMITS = re.compile("No space left on device|Read-only file system|Disk quota exceeded")

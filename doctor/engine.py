@@ -15,7 +15,7 @@ from doctor.core.model import SEVERITIES, CheckResult, Finding, Report, Status
 from doctor.fixes.advice import distro
 from doctor.gpu.facts import machine_facts
 from envs.runners.base import Runner
-from envs.support.errors import ProductError, unknown
+from envs.support.errors import ProductError, record_bug, unknown
 
 
 @dataclass(frozen=True)
@@ -147,6 +147,8 @@ def _attempt(check: Check, context: Context) -> _Ending:
     except (ProductError, TimeoutError) as error:
         return _Ending("crashed", Outcome(str(error)), check.id)
     except Exception as error:
+        if not isinstance(error, OSError):  # a full disk, for example, is no bug
+            record_bug(error)
         return _Ending("crashed", Outcome(f"{type(error).__name__}: {error}"), check.id)
     severities = {found.severity for found in outcome.findings}
     status: Status = "failed" if severities - {"info"} else "passed"

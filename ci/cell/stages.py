@@ -44,9 +44,7 @@ def run_stages(job: Job) -> None:
 
 
 def _record_revision(job: Job) -> None:
-    revisions = {
-        project: revision(tree.top, job.options.out) for project, tree in job.trees.items()
-    }
+    revisions = {name: revision(tree.top, job.options.out) for name, tree in job.trees.items()}
     own = revisions[job.cell.project]
     job.record.commit, job.record.dirty = own.commit, bool(own.files) if own.commit else None
     job.record.source_state = state_of(revisions.values())

@@ -92,8 +92,8 @@ def names(text: str) -> list[str]:
 
 
 def build_targets(text: str) -> list[str]:
-    for name in (name for name in names(text) if name.startswith("-")):
-        raise UsageError(f"{name!r} is not the name of a target")
+    if flags := [name for name in names(text) if name.startswith("-")]:
+        raise UsageError(f"{flags[0]!r} is not the name of a target")
     return names(text)
 
 

@@ -136,7 +136,7 @@ def _total(parts: Sequence[Coverage]) -> Coverage | None:
 
 
 def _once_each(groups: Iterable[Iterable[T]]) -> tuple[T, ...]:
-    """By equality, since findings cannot be hashed."""
+    """Items are compared by their repr, since findings cannot be hashed."""
     return tuple({repr(item): item for group in groups for item in group}.values())
 
 

@@ -21,7 +21,7 @@ class SharedObjects:
         self._cells = Counter((cell.project, cell.env, cell.rocm_version) for cell in cells)
         self._lock = threading.Lock()
         self._turns: dict[str, threading.Lock] = {}
-        self._places: dict[str, tuple[int, int]] = {}
+        self._ranges: dict[str, tuple[int, int]] = {}
         self._file: IO[bytes] | None = None
 
     def has_takers(self, cell: Cell) -> bool:
@@ -42,9 +42,9 @@ class SharedObjects:
 
     def get(self, key: str) -> bytes | None:
         with self._lock:
-            if key not in self._places or not self._file:
+            if key not in self._ranges or not self._file:
                 return None
-            start, size = self._places[key]
+            start, size = self._ranges[key]
             self._file.seek(start)
             return self._file.read(size)
 
@@ -54,10 +54,10 @@ class SharedObjects:
             start = self._file.seek(0, os.SEEK_END)
             self._file.write(content)
             self._file.flush()
-            self._places[key] = start, len(content)
+            self._ranges[key] = start, len(content)
 
     def close(self) -> None:
         with self._lock, contextlib.suppress(OSError):
-            self._places.clear()
+            self._ranges.clear()
             if self._file:
                 self._file.close()

@@ -135,6 +135,10 @@ class Checkout:
         value = chosen[-1] if chosen else self.defines.get(name, "")
         return int(value) if re.fullmatch(r"[12]\d", value) else None
 
+    @property
+    def needs_cxx20(self) -> bool:
+        return (self.cxx_standard or 0) >= 20
+
     @cached_property
     def languages(self) -> tuple[str, ...]:
         later = (c for c in self.commands_with("enable_language") if c.name == "enable_language")

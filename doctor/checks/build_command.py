@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import replace
 
 from doctor.checks.blockers import PACKAGES, solution
-from doctor.checks.resources import budget
+from doctor.checks.resources import capacity
 from doctor.cmake.command import first_command, in_build_directory, with_fixes
 from doctor.core.causes import finding
 from doctor.core.check import Context, Skip
@@ -19,8 +19,8 @@ def with_build_command(context: Context, report: Report) -> Report:
         summary = f"The source was not configured, so its needs are unknown: {check.reason}."
         fix = None if context.request.configure else Fix("Leave --no-configure out to learn them.")
         warning = finding("configure.incomplete", summary, severity="warning", fix=fix)
-        faults = sum(found.severity != "info" for found in report.findings)
-        findings = (*report.findings[:faults], warning, *report.findings[faults:])
+        first_info = sum(found.severity != "info" for found in report.findings)
+        findings = (*report.findings[:first_info], warning, *report.findings[first_info:])
         report = replace(report, findings=findings)
     if context.request.only:
         return report
@@ -31,7 +31,7 @@ def with_build_command(context: Context, report: Report) -> Report:
     if required_toolchain(context).hip is None:
         return report  # the command would name the system's compiler, which cannot build HIP
     command = replace(
-        command, verified=_has_configured(context, command), jobs=budget(context).jobs
+        command, verified=_has_configured(context, command), jobs=capacity(context).jobs
     )
     directory = context.request.build_dir
     if directory and all(found.id != "cmake.stale-cache" for found in report.errors):

@@ -34,7 +34,7 @@ def check_offline(context: Context) -> Outcome:
     if tools is None or not tools.hip_command:
         raise Skip("no HIP compiler")
     tree = checkout(context)
-    standard = "-std=c++2a" if tree and (tree.cxx_standard or 0) in range(20, 90) else "-std=c++17"
+    standard = "-std=c++2a" if tree and tree.needs_cxx20 else "-std=c++17"
     source = place_source(context, "kernel.hip")
     targets = _targets(context)
     for number, target in enumerate(targets):

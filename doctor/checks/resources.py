@@ -31,13 +31,13 @@ class Capacity:
 
 
 @once
-def budget(context: Context) -> Capacity:
+def capacity(context: Context) -> Capacity:
     per_job = max(_MEMORY_PER_JOB[name] for name in projects(context))
     return Capacity(available_cores(context.runner), available_memory(context.runner), per_job)
 
 
 def check_memory(context: Context) -> Outcome:
-    room = budget(context)
+    room = capacity(context)
     if not room.memory:
         raise Skip("/proc/meminfo cannot be read")
     facts = {"resources": {"cores": room.cores, "memory_bytes": room.memory, "jobs": room.jobs}}

@@ -51,7 +51,7 @@ def _build(
 
 def _wants_cxx20(context: Context) -> bool:
     tree = checkout(context)
-    return (tree.cxx_standard or 0) in range(20, 90) if tree else projects(context) != ("cmake",)
+    return tree.needs_cxx20 if tree else projects(context) != ("cmake",)
 
 
 @once

@@ -15,7 +15,7 @@ from doctor.gpu.xnack_mode import VARIABLE, Obstacle, device_targets, xnack
 
 _GFXOFF = 0x8000
 _NO_POWER_MANAGEMENT = "amdgpu.ppfeaturemask=0xffff3fff amdgpu.runpm=0"
-_REMEDIES: dict[Obstacle, str] = {
+_FIXES: dict[Obstacle, str] = {
     "gpu": f"Unset {VARIABLE} and use explicit copies or pinned memory, or use an Instinct GPU.",
     "mixed": "Keep that GPU out of the process's device cgroup: give a container only the other "
     "GPUs' render nodes, or let Slurm constrain devices. *_VISIBLE_DEVICES is not enough.",
@@ -31,7 +31,7 @@ def check_mode(context: Context) -> Outcome:
     faults = []
     if value == "1" and state.obstacle:
         summary = f"{VARIABLE}=1 is silently refused: {state.reason}."
-        severity, fix = run_time_severity(context), Fix(_REMEDIES[state.obstacle])
+        severity, fix = run_time_severity(context), Fix(_FIXES[state.obstacle])
         faults.append(finding("xnack.disabled", summary, severity=severity, fix=fix))
     elif value and value not in ("0", "1"):
         faults.append(_not_understood(context, value))

@@ -1,4 +1,4 @@
-"""The `rocm-doctor` command. Each subcommand is a module of this package."""
+"""The `rocm-doctor` command, with one module for each subcommand."""
 
 from envs.support.commandline import CommandLine
 

@@ -87,7 +87,8 @@ def asked(context: Context) -> Asked:
     for origin, text in sources.items():
         if text in _OWN_LISTS and named_project(context) == "cmake":
             return Asked(origin, "", Reading())  # other ROCm libraries expand these words
-        if any(reading := context.request.gpu_targets if origin == FLAG else read_targets(text)):
+        reading = context.request.gpu_targets if origin == FLAG else read_targets(text)
+        if reading != Reading():
             return Asked(origin, text, overruled_by_compiler(context, reading))
     return Asked("", "", Reading())
 

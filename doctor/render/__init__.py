@@ -1,4 +1,4 @@
-"""Reports in each output format. Every one renders from the same data."""
+"""Rendering the same report in each output format."""
 
 import sys
 from importlib import import_module

@@ -144,7 +144,8 @@ def _apptainer(program: str) -> Engine:
 
 def _has_every_capability() -> bool:
     held = Path("/proc/self/status").read_text().partition("CapPrm:")[2].split()[0]
-    return int(held, 16) + 1 >= 2 << int(Path("/proc/sys/kernel/cap_last_cap").read_text())
+    highest = int(Path("/proc/sys/kernel/cap_last_cap").read_text())
+    return int(held, 16).bit_count() > highest  # one bit for each, numbered from 0
 
 
 def first_working(purpose: str, *refusals: str) -> Engine:

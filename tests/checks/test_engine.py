@@ -23,7 +23,7 @@ def test_a_compiler_that_hangs_is_reported_and_stopped_while_other_checks_go_on(
     assert not os.path.exists(f"/proc/{(tmp_path / 'pid').read_text().strip()}")
 
 
-def test_a_check_that_raises_takes_only_its_dependants_with_it():
+def test_a_check_that_raises_takes_only_its_dependants_with_it(take_crashes):
     checks = [
         Check("a.broken", lambda _: 1 / 0),
         Check("a.dependant", lambda _: Outcome("ran"), after=("a.broken",)),
@@ -33,6 +33,7 @@ def test_a_check_that_raises_takes_only_its_dependants_with_it():
         report = run_checks(Context(runner, Request()), checks)
     assert [check.status for check in report.checks] == ["crashed", "skipped", "passed"]
     assert "ZeroDivisionError" in report.checks[0].reason
+    assert "ZeroDivisionError" in take_crashes()
 
 
 def test_every_prerequisite_exists():

@@ -37,7 +37,8 @@ def directories_in(workspace: Workspace) -> Directories:
     """Those of an earlier run. A shell there must not give a change's files the shared cache."""
     ending = workspace.path.name.rpartition("-")[2]
     own_cache = workspace.path.with_name(f"{_OWN_CACHE}-{ending}") / WRITABLE
-    return Directories(workspace.path / WRITABLE, own_cache if "." in ending else None)
+    is_untrusted = "." in ending  # its name ends in .CHANGE_ID
+    return Directories(workspace.path / WRITABLE, own_cache if is_untrusted else None)
 
 
 def _hold(held: ExitStack, kind: str, checkout: Path, change_id: str | None) -> Path:

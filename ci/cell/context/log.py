@@ -76,9 +76,9 @@ class CellLog:
             return []
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
-        return [self._placed(found, mark) for found in findings]
+        return [self._in_whole_log(found, mark) for found in findings]
 
-    def _placed(self, found: Finding, mark: Mark) -> Finding:
+    def _in_whole_log(self, found: Finding, mark: Mark) -> Finding:
         evidence = (
             replace(item, file=str(self.path), line=item.line + mark.lines) if item.line else item
             for item in found.evidence

@@ -16,6 +16,7 @@ from doctor.core.model import Finding
 from doctor.fixes.advice import options
 
 PACKAGES = "dependency.packages"
+# The check that reports each of these causes. PACKAGES reports all others.
 _OWN_CHECKS = {
     "network.download": "network.downloads",
     "cmake.policy-minimum": "cmake.policies",

@@ -9,7 +9,7 @@ from ci.cell.change.change_check import ChangeCheck
 from ci.cell.choosing import shard_build
 from ci.cell.choosing.goals import Goals
 from ci.cell.choosing.selection import Selection, select
-from ci.cell.compiling.costs import record_footprint
+from ci.cell.compiling.measuring import record_footprint
 from ci.cell.compiling.ninja import Ninja
 from ci.cell.context.ending import Ended
 from ci.cell.context.job import Job

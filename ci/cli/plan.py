@@ -8,7 +8,7 @@ from typing import Any
 from ci.cli import options
 from ci.matrix.export import github_matrix, plan_to_json
 from ci.resources.progress import clock
-from ci.run.estimate import Estimate, PlanEstimate, estimate, machine_budget
+from ci.run.plan_estimate import Estimate, PlanEstimate, estimate, machine_budget
 from ci.run.shard_costs import with_shards
 from envs.queries.capacity import size
 from envs.support.errors import UsageError

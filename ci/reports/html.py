@@ -10,8 +10,8 @@ import jinja2
 from markupsafe import Markup
 
 from ci.reports import grid, phrases
-from ci.reports.log_files import LOGS, log_in, tail
 from ci.reports.next_commands import next_commands
+from ci.reports.result_files import LOGS, log_in, tail
 from ci.results import STAGES, CellResult, SourceCost
 from ci.verdict import outcome
 from envs import __version__

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ci.reports import write_reports
-from ci.reports.log_files import LOGS, gather_artifacts, log_in
+from ci.reports.result_files import LOGS, gather_artifacts, log_in
 from ci.reports.shard_results import combined
 from ci.results import RESULTS_FILE, CellResult, read_results, write_results
 from ci.verdict.outcome import cause_of, is_old_failure, was_cut_short

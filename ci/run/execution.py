@@ -11,7 +11,7 @@ from pathlib import Path
 from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
 from ci.reports import write_reports
-from ci.reports.summary import print_summary
+from ci.reports.closing_table import print_summary
 from ci.resources.progress import say
 from ci.results import CellResult, write_results
 from ci.run.base_builds import judge

@@ -15,7 +15,7 @@ from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
 from ci.resources.progress import View, open_view
 from ci.results import CellResult, write_results
-from ci.run.estimate import estimate, machine_budget
+from ci.run.plan_estimate import estimate, machine_budget
 from ci.sharing.objects import SharedObjects
 from ci.source.trees import Sources
 from envs.support.errors import InfrastructureError

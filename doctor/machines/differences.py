@@ -9,7 +9,7 @@ from doctor.core.check import Request
 from doctor.core.model import Report
 from doctor.core.schema import read_report
 from doctor.engine import diagnose
-from doctor.render.words import in_words
+from doctor.render.phrases import in_words
 from envs.runners.sysroot import SysrootRunner
 from envs.support.errors import UsageError
 

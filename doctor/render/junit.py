@@ -5,8 +5,8 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from doctor.core.model import CheckResult, Finding, Report
+from doctor.render.phrases import headline
 from doctor.render.text import finding_lines
-from doctor.render.words import headline
 from envs.support.redaction import safe
 
 SUITE = "rocm-doctor"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from doctor.core.model import Finding, Report
 from doctor.fixes.advice import exports
-from doctor.render.words import headline, in_words, qualities
+from doctor.render.phrases import headline, in_words, qualities
 from envs.support.redaction import safe
 
 

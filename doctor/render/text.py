@@ -8,8 +8,8 @@ from typing import Any
 
 from doctor.core.model import Configure, Evidence, Finding, Fix, Report
 from doctor.fixes.advice import exports, is_worked_around, options
+from doctor.render.phrases import headline, qualities
 from doctor.render.terminal import BLANK, Line, command, prose, quotation
-from doctor.render.words import headline, qualities
 from envs.support.redaction import safe
 
 _COLOURS = {"error": "bold red", "warning": "bold yellow", "info": "bold blue"}

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 
-from ci.cell.artifacts.listing import unpacked
 from ci.cell.artifacts.making import kinds_for, make
 from ci.cell.artifacts.proof import Proof, prove
+from ci.cell.artifacts.runtime_needs import unpacked
 from ci.cell.context import outputs
 from ci.cell.context.ending import Ended
 from ci.cell.context.job import Job

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ci.cell.artifacts.formats import FORMATS, native_kind
-from ci.cell.artifacts.listing import Contents, ask, needed_libraries, owners
+from ci.cell.artifacts.runtime_needs import Contents, ask, needed_libraries, owners
 from ci.cell.context.job import Job
 from ci.cell.sandbox import environment
 from ci.matrix.recipes import DATA

@@ -10,7 +10,7 @@ from contextlib import suppress
 from ci.cell.change.affected import Affected
 from ci.cell.change.allowance import Allowance
 from ci.cell.choosing import kernels, shard_build
-from ci.cell.compiling.costs import CostRecorder
+from ci.cell.compiling.measuring import CostRecorder
 from ci.cell.compiling.ninja import MOST_FAILED_STEPS, Ninja
 from ci.cell.compiling.ninja_file import Action, scanned_files
 from ci.cell.context.ending import Ended

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ci.cache import store
 from ci.cell.compiling import launcher
-from ci.cell.compiling.costs import CostRecorder
+from ci.cell.compiling.measuring import CostRecorder
 from ci.cell.context.ending import Cancelled
 from ci.cell.context.job import Job
 from ci.cell.folder import cmake_hooks

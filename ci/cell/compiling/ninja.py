@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from ci.cell.compiling import ninja_file
-from ci.cell.compiling.costs import CostRecorder
 from ci.cell.compiling.dispatch import dispatching
+from ci.cell.compiling.measuring import CostRecorder
 from ci.cell.compiling.ninja_file import Action, output_of
 from ci.cell.context.ending import Ended
 from ci.cell.context.job import Job

@@ -14,7 +14,7 @@ from ci.cell.configuring import downloads
 from ci.cell.context.directories import WRITABLE
 from ci.cell.context.ending import Ended
 from ci.cell.context.job import Job
-from ci.cell.deps import building
+from ci.cell.deps import one_requirement
 from ci.cell.deps.requirements import FILE, Requirement, read_requirements
 from ci.cell.sandbox import environment
 from doctor.checkout.private_git import head_commit
@@ -92,7 +92,7 @@ class _Provider:
             algorithm, checksum = "sha256", hashlib.sha256(source.read_bytes()).hexdigest()
 
         def unpack(into: Path) -> None:
-            building.unpack(job, downloads.fetched_archive(url, algorithm, checksum), into)
+            one_requirement.unpack(job, downloads.fetched_archive(url, algorithm, checksum), into)
 
         content = store.digest(checksum or url)
         return downloads.single_top(self._cached(f"source-{content}", unpack)), content
@@ -100,16 +100,16 @@ class _Provider:
     def _provide(self, requirement: Requirement, source: Path, content: str) -> None:
         job, layout = self._job, requirement.layout
         toolchain_defines, toolchain_key = self._toolchain
-        defines = building.defines_for(job, requirement, toolchain_defines, self.prefixes)
+        defines = one_requirement.defines_for(job, requirement, toolchain_defines, self.prefixes)
         how = _checksum(layout) if isinstance(layout, Path) else layout
         key = store.digest(environment.key(job), toolchain_key, content, how, defines)
-        build = partial(building.build, job, requirement, source, defines, [*self.prefixes])
-        self.prefixes.append(self._cached(f"deps-{key}", build) / building.PREFIX)
+        build = partial(one_requirement.build, job, requirement, source, defines, [*self.prefixes])
+        self.prefixes.append(self._cached(f"deps-{key}", build) / one_requirement.PREFIX)
         job.log.write(f"{requirement.name}: {self.prefixes[-1]}")
 
     @cached_property
     def _toolchain(self) -> tuple[dict[str, str], str]:
-        return building.toolchain(self._job)
+        return one_requirement.toolchain(self._job)
 
     def _cached(self, name: str, make: Callable[[Path], None]) -> Path:
         """The directory that `make` has filled, in this run or in an earlier one."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 from ci.matrix.cell import Cell
 from ci.matrix.settings import Settings
 from ci.matrix.shards import Shard
-from ci.reports.log_files import LOGS, gather_artifacts, log_in, tail
+from ci.reports.result_files import LOGS, gather_artifacts, log_in, tail
 from ci.reports.shard_results import combined
 from ci.resources.progress import say
 from ci.results import ARTIFACTS, RESULTS_FILE, CellResult, read_results, write_results

@@ -12,8 +12,8 @@ from ci.matrix.cell import Cell
 from ci.matrix.recipes import BUNDLED_PROJECTS, recipes
 from ci.matrix.settings import Settings
 from ci.resources.budget import Budget
+from ci.resources.cell_forecast import Forecast, Forecaster
 from ci.resources.footprint import FootprintFile
-from ci.resources.forecast import Forecast, Forecaster
 from ci.resources.recorded_costs import History
 from ci.source.trees import tree_of
 from envs.queries.capacity import available_cores, available_memory, size

@@ -30,7 +30,7 @@ class Position(NamedTuple):
 
 @dataclass(frozen=True)
 class LibraryUse:
-    for_each_n: bool
+    for_each_n: Position | None
     filesystem: Position | None
     filesystem_fallback: bool
     """The tree takes <experimental/filesystem> where <filesystem> is missing."""
@@ -82,21 +82,22 @@ def library_use(paths: Iterable[str]) -> LibraryUse:
     unguarded = [path for path in standard if not any(found[1] for found in includes[path])]
     first = next(iter(unguarded or standard), None)
     return LibraryUse(
-        for_each_n=_calls_for_each_n(code),
+        for_each_n=_for_each_n(code),
         filesystem=position_of(first, standard[first]) if first else None,
         filesystem_fallback=len(unguarded) < len(standard),
     )
 
 
-def _calls_for_each_n(code: dict[str, str]) -> bool:
-    """Whether it needs the standard library's std::for_each_n."""
+def _for_each_n(code: dict[str, str]) -> Position | None:
     replacements = [text for text in code.values() if _DEFINES_FOR_EACH_N.search(text)]
     if any(re.search(r"namespace\s+std\b", text) for text in replacements):
-        return False
-    for text in code.values():
+        return None
+    for path, text in code.items():
         if text in replacements or "__cpp_lib_parallel_algorithm" in text:
             continue  # the tree's own version, or a call behind the feature test
-        may_be_bare = not replacements and "using namespace std" in text
-        if _STD_FOR_EACH_N.search(text) or (may_be_bare and _BARE_FOR_EACH_N.search(text)):
-            return True
-    return False
+        found = _STD_FOR_EACH_N.search(text)
+        if not found and not replacements and "using namespace std" in text:
+            found = _BARE_FOR_EACH_N.search(text)
+        if found:
+            return position_of(path, found)
+    return None

@@ -128,7 +128,7 @@ def check_for_each_n(context: Context) -> Outcome:
     if output is None:
         return Outcome("std::for_each_n compiles")
     tree = checkout(context)
-    used = tree.library_use.for_each_n if tree else None
+    used = bool(tree.library_use.for_each_n) if tree else None
     severity, weight = _weigh(used, "Some MIOpen revisions use it.")
     lack = f"{library_in_use(required_toolchain(context))} has no std::for_each_n."
     return _lacking(context, "cxx.for-each-n", f"{lack} {weight}", severity, output)

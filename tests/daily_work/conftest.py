@@ -71,12 +71,14 @@ def project(plain):
 
 @pytest.fixture
 def gpu(monkeypatch):
-    monkeypatch.setattr("doctor.gpu.usable_gpus", lambda _: [SimpleNamespace(target="gfx90a")])
+    monkeypatch.setattr(
+        "ci.cell.sandbox.gpu_access.usable_gpus", lambda _: [SimpleNamespace(target="gfx90a")]
+    )
 
 
 @pytest.fixture
 def no_gpu(monkeypatch):
-    monkeypatch.setattr("doctor.gpu.usable_gpus", lambda _: [])
+    monkeypatch.setattr("ci.cell.sandbox.gpu_access.usable_gpus", lambda _: [])
 
 
 @pytest.fixture

@@ -150,7 +150,9 @@ def test_a_change_behind_an_old_error_is_listed_as_not_compiled(warm, monkeypatc
 
 
 def test_full_installs_and_test_is_skipped_or_failed_without_a_gpu(warm, monkeypatch, capsys):
-    monkeypatch.setattr("doctor.gpu.usable_gpus", lambda _: [SimpleNamespace(target="gfx1100")])
+    monkeypatch.setattr(
+        "ci.cell.sandbox.gpu_access.usable_gpus", lambda _: [SimpleNamespace(target="gfx1100")]
+    )
     assert in_process(warm, monkeypatch, "--depth", "test") == 0
     (cell,) = warm.cells
     assert (cell["status"], cell["stage"]) == ("skipped", "test")
@@ -170,7 +172,9 @@ def test_each_test_has_a_result_where_there_is_a_gpu(warm, monkeypatch):
         add_test(excused sh -c "exit 77")
         set_tests_properties(excused PROPERTIES SKIP_RETURN_CODE 77)\n"""
     write(warm.source, {"more.cmake": tests})
-    monkeypatch.setattr("doctor.gpu.usable_gpus", lambda _: [SimpleNamespace(target="gfx90a")])
+    monkeypatch.setattr(
+        "ci.cell.sandbox.gpu_access.usable_gpus", lambda _: [SimpleNamespace(target="gfx90a")]
+    )
     assert in_process(warm, monkeypatch, "--depth", "test") == 1
     results = {test["name"]: test for test in warm.cells[0]["tests"]}
     statuses = {name: test["status"] for name, test in results.items()}

@@ -12,6 +12,7 @@ from ci.cell.context.job import Job
 from ci.cell.sandbox import environment
 from doctor.core.causes import finding
 from doctor.core.check import Context, Request
+from doctor.gpu.survey import usable_gpus
 from doctor.targets.ids import parse_id
 from envs.runners.base import Runner
 from envs.runners.host import HostRunner
@@ -20,8 +21,6 @@ from envs.support import locks
 
 def why_no_gpu(job: Job) -> str | None:
     """Under --require-gpu, a missing one ends the cell."""
-    from doctor.gpu.survey import usable_gpus
-
     with HostRunner() as host:
         present = sorted({gpu.target for gpu in usable_gpus(Context(host, Request()))})
     if any(target.is_for(parse_id(gpu)) for target in job.cell.targets for gpu in present):

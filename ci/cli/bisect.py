@@ -12,6 +12,7 @@ from pathlib import Path
 from ci.cli import options
 from ci.matrix.cell import Cell
 from ci.matrix.plan import Plan
+from ci.source.history import merge_base, repository_of
 from envs.support.errors import UsageError
 from envs.support.redaction import safe
 
@@ -35,7 +36,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ci.bisect.bisection import Bisection, ends_of, title
-    from ci.source.history import merge_base, repository_of
     from doctor.core.schema import scrub
 
     request = options.request_from(args)

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ci.matrix import values
+from ci.matrix.cell import Cell, parse_cell
 from ci.matrix.config import Config, load_config
 from envs.build.containerfile import apptainer_definition, containerfile
 from envs.build.inventory import current_keys, every_key, everything_built
@@ -183,7 +184,6 @@ def _verify(args: argparse.Namespace) -> int:
 def _shell(args: argparse.Namespace) -> int:
     """Open a shell where a cell runs, with the same folders."""
     from ci.cli.options import request_from
-    from ci.matrix.cell import Cell, parse_cell
     from ci.run.shell import open_shell
 
     settings = request_from(args).settings()

@@ -53,17 +53,14 @@ class History:
     def costs(self) -> dict[str, Cost]:
         return {**_read(self._shared), **_read(self.file)}
 
-    @cached_property
-    def costs_on_other_targets(self) -> dict[str, Cost]:
-        files = self.files_of_other_targets(".json")
-        return {name: cost for file in files for name, cost in _read(file).items()}
-
     def files_of_other_targets(self, ending: str) -> list[Path]:
         files = sorted(self.file.parent.glob(f"{self._shared.stem}-*{ending}"))
         return [file for file in files if not file.name.startswith(self.file.stem)]
 
     def best_known(self) -> dict[str, Cost]:
-        return {**self.costs_on_other_targets, **self.costs}
+        """A source that has no cost for this target gets that of another."""
+        files = self.files_of_other_targets(".json")
+        return {name: cost for file in files for name, cost in _read(file).items()} | self.costs
 
     def add(self, costs: Mapping[str, Cost], borrowed: Collection[str] = ()) -> None:
         """`borrowed` names the sources whose objects another cell compiled.

@@ -124,7 +124,7 @@ def check_lookup(context: Context) -> Outcome:
         return Outcome(findings=[finding("boost.missing", summary, subject="Boost", fix=fix)])
     facts = {"boost": {"version": found.version, "headers": found.headers}}
     findings = _concessions(context, wanted, found)
-    return Outcome("" if findings else f"Boost {found.version} in {found.headers}", findings, facts)
+    return Outcome.of(findings, f"Boost {found.version} in {found.headers}", **facts)
 
 
 def _concessions(context: Context, wanted: Lookup, found: Found) -> list[Finding]:

@@ -48,10 +48,6 @@ def _stores(context: Context) -> list[Store]:
     return stores(context.runner.environ)
 
 
-def _outcome(faults: list[Finding], all_well: str) -> Outcome:
-    return Outcome("" if faults else all_well, faults)
-
-
 def _severity(context: Context, chosen: bool) -> Severity:
     """On a machine that only builds, nothing ever writes to the default directories."""
     return run_time_severity(context, "warning" if chosen or visible_gpus(context) else "info")
@@ -79,7 +75,8 @@ def check_variables(context: Context) -> Outcome:
         for name, real in _NOT_READ.items()
         if environ.get(name)
     ]
-    return _outcome(faults + list(_missing_system_database(context)), "no misnamed variable is set")
+    faults += _missing_system_database(context)
+    return Outcome.of(faults, "no misnamed variable is set")
 
 
 def _missing_system_database(context: Context) -> Iterator[Finding]:
@@ -118,7 +115,7 @@ def check_file_system(context: Context) -> Outcome:
                     fix=_move_to_local_disk(store),
                 )
             )
-    return _outcome(faults, "not on a network file system")
+    return Outcome.of(faults, "not on a network file system")
 
 
 def check_writable(context: Context) -> Outcome:
@@ -133,7 +130,7 @@ def check_writable(context: Context) -> Outcome:
         for store in _stores(context)
         if (obstacle := context.runner.shell(NEAREST_EXISTING + _FIND_OBSTACLE, store.path).stdout)
     ]
-    return _outcome(faults + list(_foreign_lock_folder(context)), "both can be written")
+    return Outcome.of(faults + list(_foreign_lock_folder(context)), "both can be written")
 
 
 def _foreign_lock_folder(context: Context) -> Iterator[Finding]:
@@ -174,7 +171,8 @@ def check_integrity(context: Context) -> Outcome:
         for path in paths
         if (why := damage(context.runner, path))
     ]
-    return _outcome(faults, f"no damage in {len(paths)} databases" if paths else "no database yet")
+    all_well = f"no damage in {len(paths)} databases" if paths else "no database yet"
+    return Outcome.of(faults, all_well)
 
 
 CHECKS = (

@@ -158,7 +158,7 @@ def check_unstated(context: Context) -> Outcome:
     for lookup, reason in zip(_try(context, list(needs)), needs.values(), strict=False):
         if not lookup.found:
             findings.append(describe(context, f"Because of {reason}, {tree.title}", lookup))
-    return Outcome("" if findings else "the sources include nothing else that is missing", findings)
+    return Outcome.of(findings, "the sources include nothing else that is missing")
 
 
 CHECKS = (Check("dependency.unstated", check_unstated, after=("cxx.compiler", "cmake.version")),)

@@ -70,7 +70,7 @@ def check_override(context: Context) -> Outcome:
         severity = run_time_severity(context, "warning" if visible_gpus(context) else "info")
         effect = "makes MIOpen throw at every kernel launch"
         faults.append(_bad_override(context, _MIOPEN_OVERRIDE, effect, severity))
-    return Outcome("" if faults else "no GPU's target is overridden", faults)
+    return Outcome.of(faults, "no GPU's target is overridden")
 
 
 def _override_faults(context: Context, name: str) -> Iterator[Finding]:

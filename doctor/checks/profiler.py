@@ -35,7 +35,7 @@ def check_hooks(context: Context) -> Outcome:
                     fix=set_variables(f"Stop loading it. {_ADVICE}", {name: rest or None}),
                 )
             )
-    return Outcome("" if faults else "no variable loads a retired profiler", faults)
+    return Outcome.of(faults, "no variable loads a retired profiler")
 
 
 def check_installed(context: Context) -> Outcome:

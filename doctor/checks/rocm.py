@@ -93,7 +93,7 @@ def check_variables(context: Context) -> Outcome:
             findings.append(
                 finding("rocm.not-found", summary, severity="warning", subject=name, fix=fix)
             )
-    return Outcome("" if findings else "no variable misleads the compiler", findings)
+    return Outcome.of(findings, "no variable misleads the compiler")
 
 
 def _misleading_variable(name: str, value: str, hip: Compiler) -> Finding:

@@ -1,4 +1,4 @@
-"""The checkout itself: whether it is whole, and whether its options and the toolchain suit it."""
+"""Whether the checkout is whole: its shared directories, large files and submodules."""
 
 import os
 import shlex
@@ -10,7 +10,6 @@ from pathlib import Path
 
 from doctor.checkout import Checkout, repository, required_checkout
 from doctor.checkout.syntax import Command
-from doctor.checks import sibling_ck, source_options, source_toolchain
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome
 from doctor.core.model import Evidence, Finding, Fix, Severity
@@ -32,8 +31,7 @@ def check_layout(context: Context) -> Outcome:
     reason = f"{tree.title} {tree.version or ''}".strip() + f" in {tree.root}"
     if tree.monorepo and not context.request.project:
         reason += "; --project names another"
-    findings = list(_left_out_of_monorepo(context, tree))
-    return Outcome("" if findings else reason, findings, {"checkout": facts})
+    return Outcome.of(_left_out_of_monorepo(context, tree), reason, checkout=facts)
 
 
 def _left_out_of_monorepo(context: Context, tree: Checkout) -> Iterator[Finding]:
@@ -67,7 +65,7 @@ def check_large_files(context: Context) -> Outcome:
         pull = [["dvc", "--cd", str(tree.top), "pull", "--recursive", folder]]
         fix = _in_clone(context, tree, "Pull them with DVC.", "dvc", pull)
         findings.append(_unpulled(tree, "DVC", outputs, fix))
-    return Outcome("" if findings else "no large file is missing", findings)
+    return Outcome.of(findings, "no large file is missing")
 
 
 def _unpulled(tree: Checkout, tool: str, paths: list[str], fix: Fix) -> Finding:
@@ -103,8 +101,7 @@ def _in_clone(
 
 def check_submodules(context: Context) -> Outcome:
     tree = required_checkout(context)
-    findings = list(_empty_submodules(context, tree))
-    return Outcome("" if findings else "no submodule is empty", findings)
+    return Outcome.of(_empty_submodules(context, tree), "no submodule is empty")
 
 
 def _empty_submodules(context: Context, tree: Checkout) -> Iterator[Finding]:
@@ -146,7 +143,4 @@ CHECKS = (
     Check("source.layout", check_layout, runs_programs=False),
     Check("source.large-files", check_large_files, runs_programs=False),
     Check("source.submodules", check_submodules, runs_programs=False),
-    *source_options.CHECKS,
-    *source_toolchain.CHECKS,
-    *sibling_ck.CHECKS,
 )

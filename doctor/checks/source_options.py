@@ -35,7 +35,7 @@ def check_names(context: Context) -> Outcome:
         findings = unread_options(tree, typed.keys() & trial.transcript.unused_options, trial.cache)
     else:
         findings = unread_options(tree, filter(partial(_looks_like_the_trees, tree), typed), ())
-    return Outcome("" if findings else "no option is foreign to this source", findings)
+    return Outcome.of(findings, "no option is foreign to this source")
 
 
 def _looks_like_the_trees(tree: Checkout, name: str) -> bool:
@@ -83,7 +83,7 @@ def check_values(context: Context) -> Outcome:
     if trial := _last_trial(context):
         findings += _overruled(trial, given)
         findings += findings_of(context, "option.values")
-    return Outcome("" if findings else "the source takes these options", findings)
+    return Outcome.of(findings, "the source takes these options")
 
 
 def _outside_choices(tree: Checkout, given: Mapping[str, str]) -> Iterator[Finding]:

@@ -81,7 +81,7 @@ def check_too_new_options(context: Context) -> Outcome:
         fix = Fix(text, without={} if is_asked_for else off)
         weight: Severity = "warning" if is_asked_for else "error"
         findings.append(finding("rocm.too-old", summary, severity=weight, subject=option, fix=fix))
-    return Outcome("" if findings else "no option is known to need a newer ROCm", findings)
+    return Outcome.of(findings, "no option is known to need a newer ROCm")
 
 
 CHECKS = (

@@ -63,7 +63,7 @@ def check_targets(context: Context) -> Outcome:
     severity = run_time_severity(context, "warning" if meant else "info")
     found = (load_fault(context, "The build", code, device, severity) for device in meant or kinds)
     faults = [fault for fault in found if fault]
-    return Outcome("" if faults else f"the build loads on {', '.join(map(str, meant))}", faults)
+    return Outcome.of(faults, f"the build loads on {', '.join(map(str, meant))}")
 
 
 def check_power_management(context: Context) -> Outcome:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import wraps
 from pathlib import Path
@@ -105,6 +105,12 @@ class Outcome:
     findings: Sequence[Finding] = ()
     facts: Mapping[str, Any] = field(default_factory=dict)
     """Merged into the report's `facts`."""
+
+    @classmethod
+    def of(cls, findings: Iterable[Finding], all_well: str, **facts: Any) -> Outcome:
+        """`all_well` is the reason if there is no finding."""
+        listed = list(findings)
+        return cls("" if listed else all_well, listed, facts)
 
 
 @dataclass(frozen=True)

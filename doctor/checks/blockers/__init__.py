@@ -87,19 +87,15 @@ def check_packages(context: Context) -> Outcome:
     needed = (lookup.package for lookup in transcript.lookups if lookup.required)
     states = {package.title: True for package in needed if not package.checked_by}
     states |= {found.subject: False for found in findings if found.id == "dependency.missing"}
-    return Outcome(
-        "" if findings else "CMake finds all it needs", findings, {"dependencies": states}
-    )
+    return Outcome.of(findings, "CMake finds all it needs", dependencies=states)
 
 
 def check_downloads(context: Context) -> Outcome:
-    findings = findings_of(context, "network.downloads")
-    return Outcome("" if findings else "configure downloads nothing", findings)
+    return Outcome.of(findings_of(context, "network.downloads"), "configure downloads nothing")
 
 
 def check_policies(context: Context) -> Outcome:
-    findings = findings_of(context, "cmake.policies")
-    return Outcome("" if findings else "this CMake takes the source", findings)
+    return Outcome.of(findings_of(context, "cmake.policies"), "this CMake takes the source")
 
 
 CHECKS = (

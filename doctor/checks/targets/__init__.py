@@ -30,7 +30,7 @@ def check_list(context: Context) -> Outcome:
     if not context.runner.runs_programs:
         named = (str(t) for t in asked(context).reading.targets if t.processor != SPIRV)
         faults += [_unverified(target) for target in named if not processor(target)]
-    return Outcome("" if faults else ", ".join(targets), faults, {"targets": list(targets)})
+    return Outcome.of(faults, ", ".join(targets), targets=list(targets))
 
 
 def _unverified(target: str) -> Finding:
@@ -50,7 +50,7 @@ def check_project(context: Context) -> Outcome:
     if not requested_targets(context) or not (project or asked(context).origin):
         raise Skip("no target is named")
     faults = list(ck_faults(context, "warning" if project else "info"))
-    return Outcome("" if faults else "Composable Kernel supports them together", faults)
+    return Outcome.of(faults, "Composable Kernel supports them together")
 
 
 def check_compiler(context: Context) -> Outcome:
@@ -59,7 +59,7 @@ def check_compiler(context: Context) -> Outcome:
     if (refused := refusals(context)) is None:
         raise Skip("no HIP compiler to ask")
     faults = [refusal_finding(context, target, line) for target, line in refused.items()]
-    return Outcome("" if faults else f"takes {', '.join(usable_targets(context))}", faults)
+    return Outcome.of(faults, f"takes {', '.join(usable_targets(context))}")
 
 
 CHECKS = (

@@ -7,8 +7,8 @@ from doctor.core.check import Check
 MODULES = (
     *("tmpdir", "tools", "rocm", "shadowed_headers", "cxx_compiler", "c_compiler", "stdlib"),
     *("optimization", "targets", "hipbuild"),
-    *("boost", "blockers", "dependency", "source", "source_options", "source_toolchain"),
-    *("sibling_ck", "build_dir", "resources"),
+    *("boost", "blockers", "dependency", "source_files", "source_options"),
+    *("source_toolchain", "sibling_ck", "build_dir", "resources"),
     *("gpu", "xnack", "cache", "profiler"),
 )
 _READ_A_SAVED_MACHINE = ("targets", "gpu", "xnack", "cache", "profiler")

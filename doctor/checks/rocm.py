@@ -5,7 +5,7 @@ import posixpath
 from dataclasses import replace
 
 from doctor.checks.mixed_releases import mixed_releases
-from doctor.checks.releases import instead_of_the_distros_rocm
+from doctor.checks.release_advice import instead_of_the_distros_rocm
 from doctor.checks.unforeseen import explain_output
 from doctor.cmake.small_projects import build_probe, cmake_error, configure_probe, said
 from doctor.core.causes import finding

@@ -2,7 +2,7 @@
 
 from doctor.checkout import required_checkout
 from doctor.checkout.syntax import is_on
-from doctor.checks.releases import fitting_toolchain, releases, releases_apart
+from doctor.checks.release_advice import fitting_toolchain, releases, releases_apart
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Fix, Severity

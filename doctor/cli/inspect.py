@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from doctor.binary.loadability import inspect_binaries
+from doctor.binary.inspection import inspect_binaries
 from doctor.cli.options import add_format
 from doctor.core.check import Context, Request
 from doctor.core.model import Report

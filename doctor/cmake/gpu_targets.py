@@ -10,7 +10,7 @@ from doctor.gpu.survey import usable_gpus
 from doctor.targets.ck_limits import needs_gpu_archs
 from doctor.targets.typed import CMAKE_OPTIONS, Reading, read_targets
 from doctor.toolchain import given_flags
-from doctor.toolchain.accepted_targets import overruled_by_compiler
+from doctor.toolchain.compiler_driver import overruled_by_compiler
 
 if TYPE_CHECKING:
     from doctor.checkout import Checkout

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from doctor.checkout import Checkout, cpp_search, required_checkout
 from doctor.checkout.files import LISTS
 from doctor.checkout.removed_names import RemovedName, users_of_removed_names
-from doctor.checks.releases import fitting_toolchain
+from doctor.checks.release_advice import fitting_toolchain
 from doctor.cmake.solver import Blocker
 from doctor.cmake.transcript import Call, Stack
 from doctor.cmake.trial import run_confined

@@ -2,7 +2,7 @@
 
 from doctor.checks.targets.autodetect import missing_target_faults
 from doctor.checks.targets.ck import ck_faults
-from doctor.checks.targets.compiler_support import refusal_finding, refusals
+from doctor.checks.targets.refused import refusal_finding, refusals
 from doctor.checks.targets.spelling import spelling_faults
 from doctor.cmake.gpu_targets import asked, named_project, requested_targets
 from doctor.core.causes import finding

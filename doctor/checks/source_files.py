@@ -8,7 +8,7 @@ from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
-from doctor.checkout import Checkout, repository, required_checkout
+from doctor.checkout import Checkout, required_checkout, unpulled
 from doctor.checkout.syntax import Command
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome
@@ -55,20 +55,20 @@ def _left_out_of_monorepo(context: Context, tree: Checkout) -> Iterator[Finding]
 def check_large_files(context: Context) -> Outcome:
     tree = required_checkout(context)
     findings = []
-    if pointers := repository.lfs_pointers(tree.files):
+    if pointers := unpulled.lfs_pointers(tree.files):
         git = ["git", "-C", str(tree.top), "lfs"]
         pull = [[*git, "install", "--local"], [*git, "pull"]]
         fix = _in_clone(context, tree, "Pull them with Git LFS.", "git-lfs", pull)
-        findings.append(_unpulled(tree, "Git LFS", pointers, fix))
-    if outputs := repository.missing_dvc_outputs(tree.files):
+        findings.append(_not_pulled(tree, "Git LFS", pointers, fix))
+    if outputs := unpulled.missing_dvc_outputs(tree.files):
         folder = os.path.commonpath([os.path.dirname(path) for path in outputs])
         pull = [["dvc", "--cd", str(tree.top), "pull", "--recursive", folder]]
         fix = _in_clone(context, tree, "Pull them with DVC.", "dvc", pull)
-        findings.append(_unpulled(tree, "DVC", outputs, fix))
+        findings.append(_not_pulled(tree, "DVC", outputs, fix))
     return Outcome.of(findings, "no large file is missing")
 
 
-def _unpulled(tree: Checkout, tool: str, paths: list[str], fix: Fix) -> Finding:
+def _not_pulled(tree: Checkout, tool: str, paths: list[str], fix: Fix) -> Finding:
     needed = [
         path for path in paths if not any(map(partial(fnmatch, path), tree.facts.optional_data))
     ]
@@ -105,7 +105,7 @@ def check_submodules(context: Context) -> Outcome:
 
 
 def _empty_submodules(context: Context, tree: Checkout) -> Iterator[Finding]:
-    folders = (f for top in (tree.top, tree.root) for f in repository.empty_submodules(top))
+    folders = (f for top in (tree.top, tree.root) for f in unpulled.empty_submodules(top))
     for folder in list(dict.fromkeys(folders))[:50]:
         uses = [command for path, command in tree.paths_used() if path.is_relative_to(folder)]
         if not uses and tree.root not in folder.parents:

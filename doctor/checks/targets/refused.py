@@ -11,7 +11,7 @@ from doctor.core.probe import ask, error_line
 from doctor.targets.gpu_table import processor
 from doctor.targets.typed import nearest_processor
 from doctor.toolchain import toolchain
-from doctor.toolchain.accepted_targets import WITHOUT_ROCM, ask_driver
+from doctor.toolchain.compiler_driver import WITHOUT_ROCM, ask_driver
 
 _CODE_OBJECT_6 = "-mcode-object-version=6"
 

@@ -1,4 +1,4 @@
-"""Will a binary load on these GPUs?"""
+"""The report of `inspect`: the targets in each binary, and whether it loads on these GPUs."""
 
 import contextlib
 from collections.abc import Iterable, Sequence

@@ -1,8 +1,9 @@
 """Why did this build or run fail?
 
 A log passes through these modules in turn: `inputs` opens it, `blocks` decodes it, `scan` finds the
-lines that `rules` match, `verdict` picks the root causes, `log_setting` reads what was being built,
-`reassess` corrects the causes by that, and `findings` words the result.
+lines that `rules` match, `verdict` picks the root causes, `fallback` names a likely cause for an
+unknown one, `log_setting` reads what was being built, `reassess` corrects the causes by that, and
+`findings` words the result.
 """
 
 from __future__ import annotations

@@ -28,11 +28,13 @@ _PREFIXES = (
     r"[A-Za-z][\w.+-]*(?:>| +\|)",  # Nix, Docker Compose
     r"\[(?!Pipeline\]|TIMEOUT|(?i:error|fatal|fail|(?:\w+ )?warn|critical))"
     r"[A-Za-z][\w .@/:=,+-]{0,60}\]",
+    # vLLM prints each line of a traceback as a log record.
+    r"(?:ERROR|CRITICAL) \d\d-\d\d [\d:.]+ \[?[\w./]+:\d+\](?=  | Traceback| [\w.]+Error\b)",
     r"[│┃]|\d+   ",  # pip, Spack
 )
-# No space follows these: Markdown, Azure, GitHub, Python's logging, TeamCity, mpirun, torchrun.
+# No space follows these: Markdown, TAP, Azure, GitHub, Python's logging, TeamCity, mpirun, torchrun.
 _MARKS = (
-    r">+ ?|##\[\w+\]|::(?:error|warning)::|INFO:[\w.]+:"
+    r">+ ?|# \+|\*\*(?=\w.*\*\*$)|`+(?=.*`$)|##\[\w+\]|::(?:error|warning)::|INFO:[\w.]+:"
     rf"|\[{_CLOCK}\][ WE:]{{0,3}}(?=\[)|\[\d+,\d+\]<std\w+>:|\[default\d+\]:"
 )
 _PREFIX = re.compile(rf"(?:[ \t]*(?:(?:{'|'.join(_PREFIXES)})(?:[ \t]|$)|{_MARKS})){{1,8}}")

@@ -20,6 +20,7 @@ from doctor.logs.shapes import (
 _CARET = Shape(r"^[~ ]*\^[~^ ]*$")
 # MIOpen prints the errors of a kernel's compiler as a warning.
 _BUILD_LOG_ERROR = Shape(r"Warning \[Build\w+\] .*\berror: ")
+_COMMAND = re.compile(r"(?<=\d )\([A-Za-z_]+\):")
 _SPACK_LINE = re.compile(rb"(?: {2}>> | {5})\d+ {4,}")
 _DIAGNOSTIC = Shape(r"^\S+ (?:fatal )?error:")
 _OPEN_QUOTE = Shape(r" '\w[^' ]*$")
@@ -47,6 +48,9 @@ class Message:
         self.is_joined = self.is_cmake or len(self.lines) > 1
         self.text = self._joint.join(line.text for line in self.lines)
         self.matchable = same_quotes(self.text)
+        if header:
+            # CMake's commands can be written in capitals, and its messages repeat that spelling.
+            self.matchable = _COMMAND.sub(lambda name: name[0].lower(), self.matchable, count=1)
 
     def line_at(self, offset: int) -> Line:
         for line in self.lines:

@@ -37,8 +37,29 @@ _SYSTEM_HEADER = Shape(
     r"^/usr/(?:local/)?include/|/include/(?:c\+\+|g\+\+-v\d+)/|/lib/clang/|/MSVC/"
 )
 _VENDORED_CK = Shape(r"(?:third.?party|3rdparty|csrc|extern\w*|_deps)/composable_?kernel")
+# Package builders compile released source, which has built elsewhere.
+_RELEASED_SOURCE = Shape(
+    r"/spack-src/|/var/tmp/portage/|/\.cache/(?:yay|paru)/|/makepkg/|/(?:rpmbuild|builddir)/",
+    r"/pip-(?:install|req-build)-|-packages/|/conda-bld/|/easybuild/|^/build/source/|/nix/store/",
+)
+_API_ERROR = Shape(
+    r"no (?:matching|member|type|template|viable)|has no member|not (?:been )?declared|undeclared",
+    r"is not a member|too (?:few|many) (?:template )?arguments|unknown type|does not name",
+    r"request for member|cannot (?:convert|initialize)|incomplete type|redefinition|conflicting",
+)
+# A library's namespace in an error, and the paths that show the error to be in that library itself.
+_LIBRARIES = {
+    "LLVM": (Shape(r"\b(?:llvm|clang|mlir)::"), Shape(r"(?:^|/)(?:llvm|clang|lld|mlir|flang)/")),
+    "torch": (Shape(r"\b(?:at|c10|torch)::"), Shape(r"(?:^|/)(?:aten|c10|caffe2|torch/csrc)/")),
+}
 _GCC = Shape(r"(?:^|[/-])(?:[gc]\+\+|g?cc)(?:-[\d.]+)?$")
 _VERSION_CANDIDATES = ("rocm.too-old", "rocm.too-new", "rocm.mixed-versions", "code.error")
+_EITHER = (
+    "If the source is yours, fix it at the line that is named. Otherwise it was probably written "
+    "for other versions of ROCm, the compiler or a library: build the release of it that matches "
+    "them, or update to a newer one that has the patch. Check that all headers come from one ROCm "
+    "version, and report the bug upstream if it stays."
+)
 _FROM_ANY_HEADER = ("code.error", "rocm.too-old", "rocm.too-new", "cxx.stdlib-too-new")
 
 
@@ -54,7 +75,10 @@ def reassess(hits: Sequence[Hit], setting: LogSetting) -> list[Hit]:
 
 
 def _reassessed(hit: Hit, setting: LogSetting) -> Hit:
-    tests = (_mixed_headers, _unoptimized, _changed_name, _foreign_header, _unknown_header)
+    tests = (
+        *(_mixed_headers, _unoptimized, _changed_name),
+        *(_changed_library, _foreign_header, _unknown_header),
+    )
     corrections = () if hit.rule.is_users else (test(hit, setting) for test in tests)
     return next(filter(None, corrections), hit)
 
@@ -173,6 +197,23 @@ def _is_typo(name: str, message: str) -> bool:
     return suggestion is not None and SequenceMatcher(None, name, suggestion[1]).ratio() > 0.92
 
 
+def _changed_library(hit: Hit, setting: LogSetting) -> Hit | None:
+    """The source calls a library whose interface changes with each release."""
+    message = hit.values.get("message", "")
+    if hit.cause != "code.error" or not _API_ERROR.search(message):
+        return None
+    for name, (namespace, own_tree) in _LIBRARIES.items():
+        if namespace.search(message) and not own_tree.search(hit.place):
+            rule = Rule(
+                "dependency.version",
+                summary="{location} does not fit this version of {subject}: {message}",
+                blame="unknown",
+                candidates=("dependency.version", "code.error"),
+            )
+            return _corrected(hit, rule, subject=name)
+    return None
+
+
 def _foreign_header(hit: Hit, setting: LogSetting) -> Hit | None:
     """An error inside a header that the project does not own points at the set-up too."""
     if hit.cause != "code.error" or not hit.place_line or hit.rule.candidates:
@@ -186,9 +227,18 @@ def _foreign_header(hit: Hit, setting: LogSetting) -> Hit | None:
         suspects = ("code.error", "cxx.stdlib-too-new", "cxx.stdlib-too-old", "dependency.version")
     elif _VENDORED_CK.search(place) or _involves_rocm(hit, files):
         suspects = ("code.error", *_VERSION_CANDIDATES[:3])
+    elif _RELEASED_SOURCE.search(place) or _is_declared_elsewhere(hit, files):
+        suspects = ("code.error", "dependency.version", "rocm.too-new", "cxx.stdlib-too-new")
     else:
         return None
-    return replace(hit, rule=replace(hit.rule, candidates=suspects))
+    return replace(hit, rule=replace(hit.rule, candidates=suspects, fix=hit.rule.fix or _EITHER))
+
+
+def _is_declared_elsewhere(hit: Hit, files: Sequence[str]) -> bool:
+    """A call does not fit its declaration in an installed library other than the C++ one."""
+    installed = (file for file in files[1:] if re.search(r"^/(?:usr|opt)/.*include/", file))
+    is_a_call = _API_ERROR.search(hit.values.get("message", ""))
+    return bool(is_a_call) and any("/c++/" not in file for file in installed)
 
 
 def _involves_rocm(hit: Hit, files: Sequence[str]) -> bool:

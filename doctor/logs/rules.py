@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cache, cached_property
@@ -27,8 +27,8 @@ BLANK = r"(?<!\$)\{(\w+)\}"
 """In a summary or fix, `{name}` stands for the text that the group of that name matched."""
 Matches = Iterator[tuple["Rule", re.Match[str]]]
 _KEYS = (
-    *("cause", "match", "unless", "near", "log_has", "at_end", "rank", "severity", "transient"),
-    *("clears", "leads_to", "subject", "summary", "blame", "fix", "commands", "needs"),
+    *("cause", "match", "unless", "near", "log_has", "at_end", "fallback", "rank", "severity"),
+    *("transient", "clears", "leads_to", "subject", "summary", "blame", "fix", "commands", "needs"),
     *("candidates", "confidence", "decide", "examples"),
 )
 # A compiler cannot report these, so such words in its error come from the source code.
@@ -70,6 +70,7 @@ class Rule:
     near: Regex | None = None
     log_has: Regex | None = None
     at_end: bool = False
+    fallback: bool = False
     rank: Rank = Rank.CAUSE
     severity: Severity = "error"
     transient: bool = False
@@ -95,7 +96,7 @@ class RuleSet:
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rules = rules
-        anywhere = [rule for rule in rules if not rule.at_end]
+        anywhere = [rule for rule in rules if not (rule.at_end or rule.fallback)]
         anywhere.append(Rule("", (_ANNOUNCEMENT,), rank=Rank.IGNORE))
         self.patterns = [pattern for rule in anywhere for pattern in rule.match]
         self._owners = [rule for rule in anywhere for _ in rule.match]
@@ -122,8 +123,14 @@ class RuleSet:
 
     def matches_at_end(self, text: str) -> Matches:
         """The first of the rules for a log's last lines that fits."""
-        pairs = ((rule, pattern) for rule in self.rules if rule.at_end for pattern in rule.match)
-        return islice((found for pair in pairs for found in _match(*pair, text)), 1)
+        return islice(_match_each((rule for rule in self.rules if rule.at_end), text), 1)
+
+    def fallback_matches(self, text: str) -> Matches:
+        return _match_each((rule for rule in self.rules if rule.fallback), text)
+
+
+def _match_each(rules: Iterable[Rule], text: str) -> Matches:
+    return (found for rule in rules for each in rule.match for found in _match(rule, each, text))
 
 
 def _match(rule: Rule, pattern: Regex, text: str) -> Matches:
@@ -170,13 +177,14 @@ def _rule(table: Table) -> Rule:
     def optional_choice(key: str, kind: object) -> str | None:
         return table.choice(key, get_args(kind)) if key in table else None
 
-    return Rule(
+    rule = Rule(
         cause=prose("cause").lower(),
         match=tuple(map(Regex, table.strings("match"))),
         unless=regex("unless"),
         near=regex("near"),
         log_has=regex("log_has"),
         at_end=table.get("at_end", bool, False),
+        fallback=table.get("fallback", bool, False),
         rank=_RANKS[table.choice("rank", _RANKS, "cause")],
         severity=cast(Severity, table.choice("severity", SEVERITIES, "error")),
         transient=table.get("transient", bool, False),
@@ -193,6 +201,10 @@ def _rule(table: Table) -> Rule:
         decide=prose("decide"),
         examples=table.strings("examples"),
     )
+    if rule.fallback:
+        # Wide words are too weak to blame a change for a failure, or to clear it of one.
+        rule.rank, rule.confidence, rule.blame = Rank.UNEXPLAINED, "likely", "unknown"
+    return rule
 
 
 def _verify(table: Table, rule: Rule) -> None:
@@ -215,7 +227,7 @@ def _verify_patterns(where: str, rule: Rule) -> None:
     for key, pattern in (*(("match", pattern) for pattern in rule.match), *conditions.items()):
         if pattern and (error := pattern.syntax_error()):
             raise UsageError(f"{where}: {key} is not a valid RE2 expression: {error}")
-    for pattern in rule.match:
+    for pattern in () if rule.fallback or rule.at_end else rule.match:
         if min(map(len, pattern.anchors)) < MIN_ANCHOR or "\\Q" in pattern.source:
             raise UsageError(
                 f"{where}: match {pattern.source[:80]!r} needs {MIN_ANCHOR} fixed characters in a "

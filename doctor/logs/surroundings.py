@@ -75,7 +75,9 @@ def carried_on(spot: Spot) -> bool:
             soon = (line.text for line in later[:4] if "***" in line.text)
             return retried or not (failed or any(soon))
         failed = failed or bool(_FAILURE.search(line.text))
-    return not failed and (len(later) == 60 or ended_well(spot))
+    # A fatal error can have a long trace below it. Any other line needs less proof.
+    enough = 60 if _FAILURE.search(spot.line.text) or _FATAL.search(spot.line.text) else 20
+    return not failed and (len(later) >= enough or ended_well(spot))
 
 
 def was_only_a_probe(spot: Spot) -> bool:

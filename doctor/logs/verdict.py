@@ -7,6 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from doctor.logs.fallback import with_likely_cause
 from doctor.logs.hits import Hit
 from doctor.logs.rules import Rank
 from doctor.logs.scan import Scan
@@ -30,6 +31,8 @@ def judge(scan: Scan) -> list[Hit]:
         errors = _roots(_revive(cleared)) or errors
     errors = errors or _stray_error(faults, scan)
     errors = _explained_by_warning(errors, faults)
+    if errors and _is_live(errors[0]):
+        errors[0] = with_likely_cause(errors[0], faults, scan.rules)
     return errors + _warnings_and_notices(faults, errors)
 
 

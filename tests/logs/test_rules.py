@@ -29,6 +29,8 @@ def test_every_example_is_decided_by_its_own_rule(rule):
             assert not scanned.hits, example
         elif rule.rank == Rank.SUCCESS:
             assert [hit.rule for hit in scanned.hits] == [rule], example
+        elif rule.cause == "unknown" and judge(scanned)[0].rule.fallback:
+            assert rule in [hit.rule for hit in (*scanned.hits, *scanned.complaints)], example
         else:
             assert [hit.rule for hit in judge(scanned)][:1] == [rule], example
 

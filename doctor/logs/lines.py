@@ -32,7 +32,7 @@ _PREFIXES = (
     r"(?:ERROR|CRITICAL) \d\d-\d\d [\d:.]+ \[?[\w./]+:\d+\](?=  | Traceback| [\w.]+Error\b)",
     r"[│┃]|\d+   ",  # pip, Spack
 )
-# No space follows these: Markdown, TAP, Azure, GitHub, Python's logging, TeamCity, mpirun, torchrun.
+# No space follows these: Markdown, TAP, Azure, GitHub, Python logging, TeamCity, mpirun, torchrun.
 _MARKS = (
     r">+ ?|# \+|\*\*(?=\w.*\*\*$)|`+(?=.*`$)|##\[\w+\]|::(?:error|warning)::|INFO:[\w.]+:"
     rf"|\[{_CLOCK}\][ WE:]{{0,3}}(?=\[)|\[\d+,\d+\]<std\w+>:|\[default\d+\]:"

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from doctor.checks import all_checks
-from doctor.core.check import PATIENCE, Check, Context, Outcome, Request, Skip
+from doctor.core.check import PATIENCE, Check, Context, Outcome, Request, Skip, once
 from doctor.core.model import SEVERITIES, CheckResult, Finding, Report, Status
+from doctor.core.probe import in_time
 from doctor.fixes.advice import distro
 from doctor.gpu.facts import machine_facts
 from envs.runners.base import Runner
@@ -27,11 +28,8 @@ class _Ending:
     seconds: float = 0.0
 
 
-@dataclass
-class _Run:
-    check: Check
-    done: threading.Event = field(default_factory=threading.Event)
-    ending: _Ending = field(default_factory=lambda: _Ending("crashed", Outcome("did not finish")))
+_Run = Callable[[Context], _Ending]
+"""The first call runs a check. Any other call waits for that one, and returns the same."""
 
 
 def diagnose(runner: Runner, request: Request) -> Report:
@@ -58,36 +56,30 @@ def diagnose(runner: Runner, request: Request) -> Report:
 
 def run_checks(context: Context, checks: Sequence[Check]) -> Report:
     wanted = _select(checks, context.request.only)
-    runs = {check.id: _Run(check) for check in _with_prerequisites(checks, wanted)}
-    first = [run for run in runs.values() if not run.check.configures]
-    last = [run for run in runs.values() if run.check.configures]
+    checks = _with_prerequisites(checks, wanted)
+    runs: dict[str, _Run] = {}
+    runs |= {check.id: once(partial(_after_prerequisites, check, runs)) for check in checks}
+    first = [runs[check.id] for check in checks if not check.configures]
+    last = [runs[check.id] for check in checks if check.configures]
     if last and context.request.source:
         threading.Thread(target=_start_configuring, args=(context,), daemon=True).start()
-    _run_together(first, runs, context)
-    context.earlier_findings = _ranked(f for run in first for f in run.ending.outcome.findings)
-    _run_together(last, runs, context)
+    context.earlier_findings = _ranked(_run_together(first, context))
+    _run_together(last, context)
+    endings = {name: run(context) for name, run in runs.items()}
     # An unwanted prerequisite shows only when it explains why a wanted check was skipped.
-    shown = {
-        name: run.ending
-        for name, run in runs.items()
-        if name in wanted or run.ending.blocker == name
-    }
-    facts: dict[str, Any] = {}
-    for ending in shown.values():
-        facts.update(ending.outcome.facts)
+    shown = {name: end for name, end in endings.items() if name in wanted or end.blocker == name}
+    facts = {key: fact for end in shown.values() for key, fact in end.outcome.facts.items()}
     results = (
         CheckResult(name, ending.status, _reason(ending.outcome), round(ending.seconds, 3))
         for name, ending in shown.items()
     )
-    findings = (found for ending in shown.values() for found in ending.outcome.findings)
-    return Report(_ranked(findings), tuple(results), facts)
+    return Report(_ranked(shown.values()), tuple(results), facts)
 
 
-def _run_together(wave: Sequence[_Run], runs: Mapping[str, _Run], context: Context) -> None:
-    for run in wave:
-        threading.Thread(target=_supervise, args=(run, runs, context), daemon=True).start()
-    for run in wave:
-        run.done.wait()
+def _run_together(runs: Sequence[_Run], context: Context) -> list[_Ending]:
+    for run in runs:
+        threading.Thread(target=run, args=(context,), daemon=True).start()
+    return [run(context) for run in runs]
 
 
 def _start_configuring(context: Context) -> None:
@@ -112,36 +104,27 @@ def _with_prerequisites(checks: Sequence[Check], wanted: set[str]) -> list[Check
     return [check for check in checks if check.id in wanted]
 
 
-def _supervise(run: _Run, runs: Mapping[str, _Run], context: Context) -> None:
-    try:
-        prerequisites = [runs[name] for name in run.check.after if name in runs]
-        for prerequisite in prerequisites:
-            prerequisite.done.wait()
-        blocker = next((p.ending.blocker for p in prerequisites if p.ending.blocker), None)
-        if run.check.runs_programs and not context.runner.runs_programs:
-            run.ending = _Ending("skipped", Outcome("nothing runs on a saved machine"))
-        elif blocker:
-            run.ending = _Ending("skipped", Outcome(f"needs {blocker} to pass"), blocker)
-        else:
-            run.ending = _within_deadline(run.check, context)
-    finally:
-        run.done.set()
+def _after_prerequisites(check: Check, runs: Mapping[str, _Run], context: Context) -> _Ending:
+    if check.runs_programs and not context.runner.runs_programs:
+        return _Ending("skipped", Outcome("nothing runs on a saved machine"))
+    for name in check.after:
+        if name in runs and (blocker := runs[name](context).blocker):
+            return _Ending("skipped", Outcome(f"needs {blocker} to pass"), blocker)
+    return _within_deadline(check, context)
 
 
 def _within_deadline(check: Check, context: Context) -> _Ending:
     is_long = check.configures and context.request.source
     deadline = context.request.deadline * (4 * PATIENCE if is_long else 1)
-    endings = [_Ending("crashed", Outcome(f"no answer within {deadline:g} s"), check.id)]
-    worker = threading.Thread(target=lambda: endings.append(_attempt(check, context)), daemon=True)
+    too_late = _Ending("crashed", Outcome(f"no answer within {deadline:g} s"), check.id)
     started = time.monotonic()
-    worker.start()
-    worker.join(deadline)
-    return replace(endings[-1], seconds=time.monotonic() - started)
+    ending = in_time(deadline, lambda: _attempt(check, context)) or too_late
+    return replace(ending, seconds=time.monotonic() - started)
 
 
 def _attempt(check: Check, context: Context) -> _Ending:
     try:
-        outcome = check.run(context)
+        result = check.run(context)
     except Skip as skip:
         return _Ending("skipped", Outcome(str(skip)))
     except (ProductError, TimeoutError) as error:
@@ -150,6 +133,7 @@ def _attempt(check: Check, context: Context) -> _Ending:
         if not isinstance(error, OSError):  # a full disk, for example, is no bug
             record_bug(error)
         return _Ending("crashed", Outcome(f"{type(error).__name__}: {error}"), check.id)
+    outcome = Outcome(findings=[result]) if isinstance(result, Finding) else result
     severities = {found.severity for found in outcome.findings}
     status: Status = "failed" if severities - {"info"} else "passed"
     return _Ending(status, outcome, check.id if "error" in severities else None)
@@ -159,8 +143,9 @@ def _reason(outcome: Outcome) -> str:
     return outcome.reason or next((found.summary for found in outcome.findings), "")
 
 
-def _ranked(findings: Iterable[Finding]) -> tuple[Finding, ...]:
-    """Worst first, then in the order of the checks. Two checks that see one fault give one."""
+def _ranked(endings: Iterable[_Ending]) -> tuple[Finding, ...]:
+    """The findings, worst first and then in the order of the checks, each fault only once."""
+    findings = (found for ending in endings for found in ending.outcome.findings)
     unique: dict[tuple[str, str], Finding] = {}
     for found in sorted(findings, key=lambda found: SEVERITIES.index(found.severity)):
         unique.setdefault((found.id, found.subject or found.summary), found)

@@ -114,14 +114,14 @@ def _nearest(context: Context) -> Found | None:
     return next(filter(None, (_find(context, lookup) for lookup in dict.fromkeys(attempts))), None)
 
 
-def check_lookup(context: Context) -> Outcome:
+def check_lookup(context: Context) -> Outcome | Finding:
     wanted, found = _wanted(context), _nearest(context)
     if found is None:
         fix = Fix(f"Install Boost with Boost.Filesystem. {_OWN_PREFIX}", install(context, "boost"))
         summary = "CMake finds no Boost."
         if checkout(context) is None:
             summary += " MIOpen needs it up to ROCm 7.12; pass --source if yours is newer."
-        return Outcome(findings=[finding("boost.missing", summary, subject="Boost", fix=fix)])
+        return finding("boost.missing", summary, subject="Boost", fix=fix)
     facts = {"boost": {"version": found.version, "headers": found.headers}}
     findings = _concessions(context, wanted, found)
     return Outcome.of(findings, f"Boost {found.version} in {found.headers}", **facts)
@@ -172,7 +172,7 @@ def _found_boost(context: Context) -> Found:
     raise Skip("needs Boost to be found")
 
 
-def check_version(context: Context) -> Outcome:
+def check_version(context: Context) -> Outcome | Finding:
     """MIOpen asks for no version, so configure passes and the compile decides."""
     found = _found_boost(context)
     if "miopen" not in projects(context):
@@ -194,10 +194,10 @@ def check_version(context: Context) -> Outcome:
     summary = f"Boost {found.version} is {fault}. Configure passes, and the build fails later."
     advice = "Use a Boost from 1.68 to 1.90."
     line = error_line(context, done.output)
-    return Outcome(findings=[_wrong_version(context, summary, advice, line)])
+    return _wrong_version(context, summary, advice, line)
 
 
-def check_link(context: Context) -> Outcome:
+def check_link(context: Context) -> Outcome | Finding:
     found = _found_boost(context)
     if "filesystem" not in found.lookup.components:
         raise Skip("no Boost.Filesystem to link")
@@ -208,12 +208,12 @@ def check_link(context: Context) -> Outcome:
     if re.search(r"-fPIC\b(?! -)", done.output) and "relocation" in done.output:
         if not _is_on(context, "BUILD_SHARED_LIBS"):
             return Outcome("static Boost is not position-independent, which a static build allows")
-        return Outcome(findings=[_not_pic(context, found, done.output)])
+        return _not_pic(context, found, done.output)
     summary = f"CMake finds Boost {found.version}, but a program that uses it does not build."
     fix = Fix(f"Reinstall Boost. {_OWN_PREFIX}", install(context, "boost"))
     evidence = [error_line(context, done.output, r"error:|Error")]
     broken = finding("boost.missing", summary, subject="Boost", evidence=evidence, fix=fix)
-    return Outcome(findings=[explain_output(context, done.output) or broken])
+    return explain_output(context, done.output) or broken
 
 
 def _not_pic(context: Context, found: Found, output: str) -> Finding:

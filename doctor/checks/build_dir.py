@@ -15,7 +15,7 @@ from doctor.cmake.gpu_targets import asked, requested_targets, target_option
 from doctor.cmake.small_projects import configure_probe, generator, said
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
-from doctor.core.model import Evidence, Fix, Severity
+from doctor.core.model import Evidence, Finding, Fix, Severity
 from doctor.toolchain import toolchain
 from envs.support.errors import UsageError
 
@@ -28,7 +28,7 @@ class Stale(NamedTuple):
     severity: Severity = "error"
 
 
-def check_settings(context: Context) -> Outcome:
+def check_settings(context: Context) -> Outcome | Finding:
     directory, cache = _open(context)
     faults = [
         *_other_location(context, directory, cache),
@@ -39,7 +39,7 @@ def check_settings(context: Context) -> Outcome:
     return _outcome(directory, cache, faults, "it suits this build")
 
 
-def check_flag_probes(context: Context) -> Outcome:
+def check_flag_probes(context: Context) -> Outcome | Finding:
     """A probe that failed once, for example without a temporary directory, is never run again."""
     directory, cache = _open(context)
     tree = checkout(context) or _remembered_tree(cache)
@@ -99,7 +99,7 @@ def _remembered_tree(cache: Cache) -> Checkout | None:
         return None
 
 
-def _outcome(directory: Path, cache: Cache, faults: list[Stale], ok: str) -> Outcome:
+def _outcome(directory: Path, cache: Cache, faults: list[Stale], ok: str) -> Outcome | Finding:
     if not faults:
         return Outcome(ok)
     faults.sort(key=lambda fault: fault.severity != "error")
@@ -107,7 +107,7 @@ def _outcome(directory: Path, cache: Cache, faults: list[Stale], ok: str) -> Out
     # Where only the doctor's own choices differ, the directory still builds as it is.
     verdict = "is stale" if faults[0].severity == "error" else "differs from the advised command"
     quoted = dict.fromkeys(fault.entry for fault in faults)
-    found = finding(
+    return finding(
         "cmake.stale-cache",
         " ".join([f"The build directory {verdict}.", *(fault.summary for fault in faults)]),
         severity=faults[0].severity,
@@ -123,7 +123,6 @@ def _outcome(directory: Path, cache: Cache, faults: list[Stale], ok: str) -> Out
             manual=True,
         ),
     )
-    return Outcome(findings=[found])
 
 
 def _other_location(context: Context, directory: Path, cache: Cache) -> Iterator[Stale]:

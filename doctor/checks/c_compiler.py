@@ -3,7 +3,7 @@
 from doctor.checkout import checkout, projects
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
-from doctor.core.model import Fix
+from doctor.core.model import Finding, Fix
 from doctor.core.probe import error_line, probe
 from doctor.fixes.advice import configure_with, install, set_variables
 from doctor.toolchain import named_command, required_toolchain
@@ -11,7 +11,7 @@ from doctor.toolchain import named_command, required_toolchain
 _OPTION = "CMAKE_C_COMPILER"
 
 
-def check_c_compiler(context: Context) -> Outcome:
+def check_c_compiler(context: Context) -> Outcome | Finding:
     tree = checkout(context)
     if not ("C" in tree.languages if tree else "miopen" in projects(context)):
         raise Skip("the project does not enable C")
@@ -20,20 +20,19 @@ def check_c_compiler(context: Context) -> Outcome:
     if not command and not own:
         fix = Fix("Install gcc.", install(context, "cxx"))
         summary = "The project enables C, and there is no C compiler."
-        return Outcome(findings=[finding("dependency.missing", summary, subject="cc", fix=fix)])
+        return finding("dependency.missing", summary, subject="cc", fix=fix)
     if not command:
         return Outcome(str(own))
     done = probe(context, [*command, "-fsyntax-only", "-x", "c", "/dev/null"])
     if done.ok:
         return Outcome(" ".join(command))
-    found = finding(
+    return finding(
         "dependency.missing",
         f"{origin} names {' '.join(command)}, which does not work, and the project enables C.",
         subject=command[0],
         evidence=[error_line(context, done.output)],
         fix=_use_another(origin, own),
     )
-    return Outcome(findings=[found])
 
 
 def _use_another(origin: str, own: str | None) -> Fix:

@@ -81,13 +81,13 @@ def _use_hip_compiler(context: Context, tools: Toolchain) -> Fix:
     )
 
 
-def check_cmake_accepts(context: Context) -> Outcome:
+def check_cmake_accepts(context: Context) -> Outcome | Finding:
     done = empty_project(context)
     if done.ok:
         return Outcome("CMake's compiler test passes")
     summary = f"CMake's test of {required_toolchain(context).cxx} fails."
     unexplained = finding("unknown", summary, evidence=[cmake_error(done.output)])
-    return Outcome(findings=[explain_output(context, done.output) or unexplained])
+    return explain_output(context, done.output) or unexplained
 
 
 def _enables_hip_language(context: Context) -> bool:
@@ -95,7 +95,7 @@ def _enables_hip_language(context: Context) -> bool:
     return "HIP" in tree.languages if tree else context.request.project == "ck"
 
 
-def check_hip_language(context: Context) -> Outcome:
+def check_hip_language(context: Context) -> Outcome | Finding:
     """CMake gives one message, about the HIP runtime package, for four unrelated faults."""
     if not _enables_hip_language(context):
         raise Skip("the project is not known to enable CMake's HIP language")
@@ -107,22 +107,21 @@ def check_hip_language(context: Context) -> Outcome:
     named = defines.get("CMAKE_HIP_COMPILER") or environ.get("HIPCXX")
     if named and posixpath.basename(named).startswith("hipcc"):
         summary = "CMake refuses hipcc as the compiler of its HIP language. It wants clang itself."
-        found = finding("cxx.wrong-compiler", summary, subject="CMAKE_HIP_COMPILER", fix=use_clang)
-        return Outcome(findings=[found])
+        return finding("cxx.wrong-compiler", summary, subject="CMAKE_HIP_COMPILER", fix=use_clang)
     # The kernel check covers HIP's headers; without them this takes a tenth of the time.
     quick = {**with_flags(context, "-nogpuinc", "HIP"), "CMAKE_HIP_ARCHITECTURES": ANY_TARGET}
     body = "set(CMAKE_HIP_COMPILER_FORCED ON)\nenable_language(HIP)"
     advised = toolchain_defines(context, ["HIP"])
     done = configure_probe(context, "hip-language", body, defines={**advised, **quick})
     if not done.ok:
-        return Outcome(findings=[_hip_language_fault(context, done.output, use_clang, named)])
+        return _hip_language_fault(context, done.output, use_clang, named)
     if named or not _is_hidden_from_cmake(context, tools):
         return Outcome("CMake enables its HIP language")
     summary = (
         "Only a versioned clang is installed. Unless it is named, CMake misses it and says that "
         "the ROCm root does not contain the HIP runtime CMake package."
     )
-    return Outcome(findings=[finding("rocm.not-found", summary, severity="info", fix=use_clang)])
+    return finding("rocm.not-found", summary, severity="info", fix=use_clang)
 
 
 def _is_hidden_from_cmake(context: Context, tools: Toolchain) -> bool:

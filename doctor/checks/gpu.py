@@ -21,14 +21,14 @@ from doctor.targets.gpu_table import processor
 _MIOPEN_OVERRIDE = "MIOPEN_DEVICE_ARCH"
 
 
-def check_present(context: Context) -> Outcome:
+def check_present(context: Context) -> Outcome | Finding:
     if not machine_is_described(context):
         raise Skip("the saved machine has no sys/, so it does not say")
     if gpus := visible_gpus(context):
         return Outcome(count_by_target(gpus), list(_bad_filter_entries(context)))
     from doctor.gpu.absence import explain_absence
 
-    return Outcome(findings=[explain_absence(context)])
+    return explain_absence(context)
 
 
 def _bad_filter_entries(context: Context) -> Iterator[Finding]:
@@ -44,7 +44,7 @@ def _bad_filter_entries(context: Context) -> Iterator[Finding]:
             )
 
 
-def check_runtime(context: Context) -> Outcome:
+def check_runtime(context: Context) -> Outcome | Finding:
     if not visible_gpus(context):
         raise Skip("no GPU can be used")
     if (report := rocminfo(context)) is None:
@@ -59,8 +59,7 @@ def check_runtime(context: Context) -> Outcome:
         cause, summary = "gpu.hang", "The GPU is accessible, but rocminfo hangs on it."
     severity = run_time_severity(context)
     evidence = [] if report.hung else [report.failure]
-    fault = finding(cause, summary, severity=severity, subject="rocminfo", evidence=evidence)
-    return Outcome(findings=[fault])
+    return finding(cause, summary, severity=severity, subject="rocminfo", evidence=evidence)
 
 
 def check_override(context: Context) -> Outcome:
@@ -105,19 +104,18 @@ def _bad_override(context: Context, name: str, effect: str, severity: Severity) 
     return finding("targets.bad-override", summary, severity=severity, subject=name, fix=fix)
 
 
-def check_large_bar(context: Context) -> Outcome:
+def check_large_bar(context: Context) -> Outcome | Finding:
     gpus = all_gpus(context)
     if not (known := [gpu for gpu in gpus if gpu.large_bar is not None]):
         raise Skip("no memory bank or VRAM size shows it" if gpus else "no GPU")
     if not (small := [gpu for gpu in known if not gpu.large_bar]):
         return Outcome("the CPU sees all VRAM")
-    fault = finding(
+    return finding(
         "gpu.small-bar",
         f"The CPU sees only part of the VRAM of {count_by_target(small)}, which rules out "
         "peer-to-peer copies over PCIe and CPU-mapped GPU memory.",
         severity="warning" if len(gpus) > 1 else "info",
     )
-    return Outcome(findings=[fault])
 
 
 CHECKS = (

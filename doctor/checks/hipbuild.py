@@ -29,7 +29,7 @@ def _targets(context: Context) -> Sequence[str]:
     return tuple(usable_targets(context)) or (ANY_TARGET,)
 
 
-def check_offline(context: Context) -> Outcome:
+def check_offline(context: Context) -> Outcome | Finding:
     tools = toolchain(context)
     if tools is None or not tools.hip_command:
         raise Skip("no HIP compiler")
@@ -46,7 +46,7 @@ def check_offline(context: Context) -> Outcome:
         )
         if not done.ok:
             summary = f"{tools.hip_command[0]} cannot compile a trivial kernel for {target}."
-            return Outcome(findings=[_failed(context, done, summary, target)])
+            return _failed(context, done, summary, target)
     return Outcome(f"a kernel compiles for {', '.join(targets)}")
 
 
@@ -60,7 +60,7 @@ def _failed(context: Context, done: Completed, summary: str, target: str) -> Fin
     return found
 
 
-def check_hiprtc(context: Context) -> Outcome:
+def check_hiprtc(context: Context) -> Outcome | Finding:
     if "miopen" not in projects(context):
         raise Skip("only MIOpen compiles kernels at run time")
     library = next(filter(None, (_hiprtc_in(context, rocm) for rocm in _rocms(context))), None)
@@ -72,7 +72,7 @@ def check_hiprtc(context: Context) -> Outcome:
         runs = list(pool.map(lambda it: _compile(context, program, library, it), targets))
     for target, done in zip(targets, runs, strict=True):
         if not done.ok:
-            return Outcome(findings=[_hiprtc_fault(context, done, library, target)])
+            return _hiprtc_fault(context, done, library, target)
     reason = f"hiprtc compiles a kernel for {', '.join(targets)}"
     if not usable_targets(context) and not usable_gpus(context):
         reason += "; with no GPU it needs the target named, and otherwise fails with an empty log"

@@ -3,7 +3,7 @@
 from doctor.checkout import projects
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
-from doctor.core.model import Fix
+from doctor.core.model import Finding, Fix
 from doctor.core.probe import ask
 from doctor.fixes.advice import options
 from doctor.toolchain import required_toolchain, with_flags, words
@@ -12,7 +12,7 @@ from doctor.toolchain.identity import ANY_TARGET
 _CMAKES_FLAGS = {"RELEASE": "-O3", "RELWITHDEBINFO": "-O2", "MINSIZEREL": "-Os"}
 
 
-def check_optimization(context: Context) -> Outcome:
+def check_optimization(context: Context) -> Outcome | Finding:
     """The compiler is asked, because hipcc adds -O3 and the last of several levels wins."""
     tools, defines = required_toolchain(context), context.request.defines
     if tools.hip is None:
@@ -30,7 +30,7 @@ def check_optimization(context: Context) -> Outcome:
     if "__OPTIMIZE__" in macros.stdout:
         return Outcome("device code is optimised")
     cure = with_flags(context, "-Og", "CXX", "HIP")
-    found = finding(
+    return finding(
         "cxx.needs-optimization",
         "These options compile device code at -O0, unless the project adds a level of its own. "
         "Kernels with DPP or inline assembly then fail with errors that seem to blame the GPU.",
@@ -38,7 +38,6 @@ def check_optimization(context: Context) -> Outcome:
         subject="-O0",
         fix=Fix(f"Use a Release build, or keep it fit for debugging with -Og: {options(cure)}."),
     )
-    return Outcome(findings=[found])
 
 
 CHECKS = (Check("cxx.optimization", check_optimization, after=("cxx.compiler", "rocm.compiler")),)

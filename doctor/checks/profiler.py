@@ -38,17 +38,13 @@ def check_hooks(context: Context) -> Outcome:
     return Outcome.of(faults, "no variable loads a retired profiler")
 
 
-def check_installed(context: Context) -> Outcome:
+def check_installed(context: Context) -> Outcome | Finding:
     which = context.runner.which
     name = next(filter(which, _RETIRED_PROGRAMS), None)
     if name is None:
         return Outcome("no retired profiler is on the path")
     if which("rocprofv3"):
         return Outcome(f"rocprofv3 is there to replace {name}")
-    return Outcome(findings=[_only_retired(context, name)])
-
-
-def _only_retired(context: Context, name: str) -> Finding:
     return finding(
         "profiler.legacy",
         f"{name} is retired, and its successor rocprofv3 is not on the path.",

@@ -76,7 +76,7 @@ def _too_many_jobs(context: Context, room: Capacity) -> Finding | None:
     return finding("resources.oom", summary, severity=severity, subject="jobs", fix=fix)
 
 
-def check_disk(context: Context) -> Outcome:
+def check_disk(context: Context) -> Outcome | Finding:
     folder = context.request.build_dir or context.request.source or Path.cwd()
     # The build directory is on the host, whichever environment builds in it.
     free = free_bytes(HostRunner(), str(folder))
@@ -89,8 +89,7 @@ def check_disk(context: Context) -> Outcome:
     severity: Severity = "info" if not known else "error" if free < wanted // 8 else "warning"
     summary = f"{folder} has {size(free)} free, and a build there needs {size(wanted)} or more."
     fix = Fix("Free some space, or put the build directory on a larger disk (--build-dir).")
-    found = finding("resources.disk-full", summary, severity=severity, subject=str(folder), fix=fix)
-    return Outcome(findings=[found])
+    return finding("resources.disk-full", summary, severity=severity, subject=str(folder), fix=fix)
 
 
 CHECKS = (Check("resources.memory", check_memory), Check("resources.disk", check_disk))

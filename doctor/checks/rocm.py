@@ -33,12 +33,12 @@ target_link_libraries(probe PRIVATE hip::host)
 """
 
 
-def check_compiler(context: Context) -> Outcome:
+def check_compiler(context: Context) -> Outcome | Finding:
     tools = toolchain(context)
     if tools and tools.hip:
         facts = {"rocm": {"root": tools.rocm_root, "hip_version": tools.hip_version}}
         return Outcome(tools.hip.path, facts=facts if tools.install else {})
-    return Outcome(findings=[_not_installed(context, "no HIP compiler")])
+    return _not_installed(context, "no HIP compiler")
 
 
 def _not_installed(context: Context, lack: str) -> Finding:
@@ -108,10 +108,10 @@ def _misleading_variable(name: str, value: str, hip: Compiler) -> Finding:
     )
 
 
-def check_headers(context: Context) -> Outcome:
+def check_headers(context: Context) -> Outcome | Finding:
     tools, hip = _hip_tools(context)
     if tools.install is None or not tools.install.has_headers:
-        return Outcome(findings=[_not_installed(context, "no HIP headers")])
+        return _not_installed(context, "no HIP headers")
     if hip.hip_complaint is None:
         return Outcome(f"HIP {tools.hip_version}")
     summary = f"{hip.path} does not find the HIP that is in {tools.install.root}."
@@ -121,7 +121,7 @@ def check_headers(context: Context) -> Outcome:
     # A clang that misses both complains of the device libraries first, and so does its log.
     cause = "rocm.device-libs" if hip.device_libs_complaint else "rocm.not-found"
     evidence = [hip.device_libs_complaint or "", hip.hip_complaint]
-    return Outcome(findings=[finding(cause, summary, subject="hip", evidence=evidence, fix=fix)])
+    return finding(cause, summary, subject="hip", evidence=evidence, fix=fix)
 
 
 def _own_compiler(context: Context, rocm: Install, current: Compiler) -> Fix | None:
@@ -132,7 +132,7 @@ def _own_compiler(context: Context, rocm: Install, current: Compiler) -> Fix | N
     return None
 
 
-def check_device_libs(context: Context) -> Outcome:
+def check_device_libs(context: Context) -> Outcome | Finding:
     tools, hip = _hip_tools(context)
     if hip.device_libs_complaint is None:
         return Outcome("clang finds the device libraries")
@@ -147,8 +147,7 @@ def check_device_libs(context: Context) -> Outcome:
         f"{hip.path} finds no device libraries. MIOpen configures and then fails to compile; "
         "CMake's HIP language blames the HIP runtime package instead."
     )
-    found = finding("rocm.device-libs", summary, evidence=[hip.device_libs_complaint], fix=fix)
-    return Outcome(findings=[found])
+    return finding("rocm.device-libs", summary, evidence=[hip.device_libs_complaint], fix=fix)
 
 
 def _point_at_bitcode(context: Context, tools: Toolchain) -> Fix | None:
@@ -167,18 +166,17 @@ def _hip_package(context: Context) -> Completed:
     return configure_probe(context, "hip", _FIND_HIP)
 
 
-def check_package(context: Context) -> Outcome:
+def check_package(context: Context) -> Outcome | Finding:
     done = _hip_package(context)
     if said(done.stdout, "hip_platform") in ("nvidia", "nvcc"):
         summary = "HIP's CMake package chose NVIDIA, so no code would be built for AMD GPUs."
         fix = set_variables("Tell HIP that the platform is AMD.", {"HIP_PLATFORM": "amd"})
-        found = finding("cxx.wrong-compiler", summary, subject="HIP_PLATFORM", fix=fix)
-        return Outcome(findings=[found])
-    if done.ok:
-        if not (linked := build_probe(context, "hip")).ok:
-            return Outcome(findings=[_does_not_link(context, linked.output)])
-        return Outcome(f"hip {said(done.stdout, 'hip_version')} in {said(done.stdout, 'hip_dir')}")
-    return Outcome(findings=[_does_not_load(context, done.output)])
+        return finding("cxx.wrong-compiler", summary, subject="HIP_PLATFORM", fix=fix)
+    if not done.ok:
+        return _does_not_load(context, done.output)
+    if not (linked := build_probe(context, "hip")).ok:
+        return _does_not_link(context, linked.output)
+    return Outcome(f"hip {said(done.stdout, 'hip_version')} in {said(done.stdout, 'hip_dir')}")
 
 
 def _does_not_load(context: Context, output: str) -> Finding:
@@ -201,7 +199,7 @@ def _does_not_link(context: Context, output: str) -> Finding:
     return explain_output(context, output) or broken
 
 
-def check_one_release(context: Context) -> Outcome:
+def check_one_release(context: Context) -> Outcome | Finding:
     tools, _ = _hip_tools(context)
     if tools.install is None or tools.install.version is None:
         raise Skip("ROCm's version is unknown")
@@ -209,9 +207,8 @@ def check_one_release(context: Context) -> Outcome:
         package_dir = said(_hip_package(context).stdout, "hip_dir")
     except Skip:
         package_dir = ""
-    if found := mixed_releases(context, tools.install, install_in(context, prefix_of(package_dir))):
-        return Outcome(findings=[found])
-    return Outcome(f"all from HIP {tools.install.version}")
+    mixed = mixed_releases(context, tools.install, install_in(context, prefix_of(package_dir)))
+    return mixed or Outcome(f"all from HIP {tools.install.version}")
 
 
 CHECKS = (

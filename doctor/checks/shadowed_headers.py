@@ -7,6 +7,7 @@ import re
 
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
+from doctor.core.model import Finding
 from doctor.core.probe import ask
 from doctor.fixes.advice import set_variables
 from doctor.toolchain import required_toolchain
@@ -17,7 +18,7 @@ _HEADER = "hip/hip_version.h"
 _SEARCHED_FIRST = "CPLUS_INCLUDE_PATH"
 
 
-def check_own_headers(context: Context) -> Outcome:
+def check_own_headers(context: Context) -> Outcome | Finding:
     tools = required_toolchain(context)
     ours = tools.install
     if tools.hip is None or ours is None:
@@ -35,7 +36,7 @@ def check_own_headers(context: Context) -> Outcome:
         f"Put {ours.root}/include first in {_SEARCHED_FIRST}, and configure in an empty build "
         f"directory. To end it for good, remove the HIP development package in {other.root}."
     )
-    found = finding(
+    return finding(
         "rocm.mixed-versions",
         f"The compiler of HIP {ours.version} in {ours.root} reads the headers of HIP "
         f"{other.version} in {other.root}/include/hip. Newer HIP functions will seem not to exist.",
@@ -44,7 +45,6 @@ def check_own_headers(context: Context) -> Outcome:
         subject=f"{other.root}/include/hip",
         fix=set_variables(advice, {_SEARCHED_FIRST: ":".join(searched)}),
     )
-    return Outcome(findings=[found])
 
 
 CHECKS = (Check("rocm.own-headers", check_own_headers, after=("rocm.headers",)),)

@@ -12,7 +12,7 @@ from doctor.checkout.files import read_text, without_comments
 from doctor.checkout.syntax import is_on
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
-from doctor.core.model import Fix
+from doctor.core.model import Finding, Fix
 from doctor.toolchain import required_toolchain
 from doctor.toolchain.installs import prefix_of
 
@@ -21,7 +21,7 @@ _SIBLING = "../composablekernel"
 _HEADERS = ("ck/*.hpp", "ck/tensor_operation/gpu/device/**/*.hpp")
 
 
-def check_sibling(context: Context) -> Outcome:
+def check_sibling(context: Context) -> Outcome | Finding:
     tree = required_checkout(context)
     requirements = without_comments(read_text(tree.root / "requirements.txt"))
     if _SIBLING not in requirements.split():
@@ -32,7 +32,7 @@ def check_sibling(context: Context) -> Outcome:
     prefix = _installed_prefix(context, tree.defines.get("composable_kernel_DIR"))
     if _has_same_headers(context, prefix, (tree.root / _SIBLING).resolve()):
         return Outcome(f"the CK in {prefix} has the headers of {_SIBLING}")
-    found = finding(
+    return finding(
         "dependency.version",
         f"This source is written against {_SIBLING}, and the build would use another CK, "
         f"from {prefix}. The code that uses CK may not compile.",
@@ -44,7 +44,6 @@ def check_sibling(context: Context) -> Outcome:
             "Or build without CK: -DMIOPEN_USE_COMPOSABLEKERNEL=OFF."
         ),
     )
-    return Outcome(findings=[found])
 
 
 def _installed_prefix(context: Context, package_dir: str | None) -> str:

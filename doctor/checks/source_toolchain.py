@@ -5,13 +5,13 @@ from doctor.checkout.syntax import is_on
 from doctor.checks.release_advice import fitting_toolchain, releases, releases_apart
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
-from doctor.core.model import Fix, Severity
+from doctor.core.model import Finding, Fix, Severity
 from doctor.fixes.advice import configure_with, options
 from doctor.toolchain import given_flags, required_toolchain, with_flags
 from envs.support.versions import series_of
 
 
-def check_werror(context: Context) -> Outcome:
+def check_werror(context: Context) -> Outcome | Finding:
     """With -Weverything and -Werror, each warning that a newer clang adds breaks the build."""
     tree, own_flags = required_checkout(context), given_flags(context, "CXX")
     flags = {flag: c for c in tree.top_level for word in c.arguments for flag in word.split()}
@@ -32,7 +32,7 @@ def check_werror(context: Context) -> Outcome:
     off = " ".join(f"-Wno-{name}" for name in new)
     languages = ("CXX", "HIP") if "HIP" in tree.languages else ("CXX",)
     names = ", ".join(f"-W{name}" for name in new)
-    found = finding(
+    return finding(
         "cxx.werror",
         f"This source makes every warning an error, and is older than clang {clang}'s {names}.",
         severity="warning",
@@ -40,10 +40,9 @@ def check_werror(context: Context) -> Outcome:
         evidence=[tree.evidence("-Werror", c.file, c.line) for c in [flags.get("-Werror")] if c],
         fix=configure_with(with_flags(context, off, *languages), "Turn only those off"),
     )
-    return Outcome(findings=[found])
 
 
-def check_age(context: Context) -> Outcome:
+def check_age(context: Context) -> Outcome | Finding:
     release = required_checkout(context).rocm_release
     installed = required_toolchain(context).rocm_release
     if not release or not installed:
@@ -52,7 +51,7 @@ def check_age(context: Context) -> Outcome:
     if wanted == present:
         return Outcome(f"written for ROCm {release}")
     # Neighbouring releases nearly always work together, and a development head lies between two.
-    found = finding(
+    return finding(
         "rocm.too-old" if present < wanted else "rocm.too-new",
         f"This source was written for ROCm {release}, and may not compile with the "
         f"{'older' if present < wanted else 'newer'} ROCm {present}.",
@@ -60,7 +59,6 @@ def check_age(context: Context) -> Outcome:
         subject=f"ROCm {present}",
         fix=Fix(fitting_toolchain(context)),
     )
-    return Outcome(findings=[found])
 
 
 def check_too_new_options(context: Context) -> Outcome:

@@ -11,7 +11,7 @@ from doctor.checkout import checkout, projects
 from doctor.checks.unforeseen import explain_output
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip, once
-from doctor.core.model import Fix, Severity
+from doctor.core.model import Finding, Fix, Severity
 from doctor.core.probe import error_line, place_source, probe
 from doctor.fixes.advice import install, options
 from doctor.fixes.newer_gcc import has_selector, install_newer, library_in_use, select_installed
@@ -78,7 +78,7 @@ def _better_library(context: Context) -> Fix:
     return _installed_fix(context) or install_newer(context, required_toolchain(context))
 
 
-def check_headers(context: Context) -> Outcome:
+def check_headers(context: Context) -> Outcome | Finding:
     tools = required_toolchain(context)
     output = _failure(context)
     if output is None:
@@ -87,17 +87,16 @@ def check_headers(context: Context) -> Outcome:
     if not re.search(_HEADERS_MISSING, output):
         summary = f"{shlex.join([tools.cxx, *tools.flags])} cannot build a trivial C++ library."
         unexplained = finding("unknown", summary, evidence=evidence)
-        return Outcome(findings=[explain_output(context, output) or unexplained])
+        return explain_output(context, output) or unexplained
     if re.search(_C_LIBRARY_MISSING, evidence[0]):
         summary = "The C library's headers and start files are not installed."
         fix = Fix("Install g++, which brings them along.", install(context, "cxx"))
-        found = finding("dependency.missing", summary, subject="libc", evidence=evidence, fix=fix)
-        return Outcome(findings=[found])
+        return finding("dependency.missing", summary, subject="libc", evidence=evidence, fix=fix)
     summary, fix = _why_no_library(context, tools)
     if other := _installed_fix(context):
         own_choice = has_selector(tools.flags) or not fix.commands
         fix = other if own_choice else replace(fix, text=f"{fix.text} Or: {other.text}")
-    return Outcome(findings=[finding("cxx.stdlib-missing", summary, evidence=evidence, fix=fix)])
+    return finding("cxx.stdlib-missing", summary, evidence=evidence, fix=fix)
 
 
 def _why_no_library(context: Context, tools: Toolchain) -> tuple[str, Fix]:
@@ -123,7 +122,7 @@ def _weigh(used: bool | None, unknown_use: str) -> tuple[Severity, str]:
     return ("error", "This source uses it.") if used else ("info", "This source does without.")
 
 
-def check_for_each_n(context: Context) -> Outcome:
+def check_for_each_n(context: Context) -> Outcome | Finding:
     output = _failure(context, "FOR_EACH_N")
     if output is None:
         return Outcome("std::for_each_n compiles")
@@ -134,7 +133,7 @@ def check_for_each_n(context: Context) -> Outcome:
     return _lacking(context, "cxx.for-each-n", f"{lack} {weight}", severity, output)
 
 
-def check_filesystem(context: Context) -> Outcome:
+def check_filesystem(context: Context) -> Outcome | Finding:
     output = _failure(context, "FILESYSTEM")
     if output is None:
         return Outcome("<filesystem> compiles and links")
@@ -155,7 +154,7 @@ def check_filesystem(context: Context) -> Outcome:
     return _lacking(context, "cxx.filesystem", summary, severity, output, fix)
 
 
-def check_standard(context: Context) -> Outcome:
+def check_standard(context: Context) -> Outcome | Finding:
     if not _wants_cxx20(context):
         raise Skip("the source does not ask for C++20")
     output = _failure(context, "CXX20")
@@ -177,13 +176,11 @@ def _lacking(
     severity: Severity,
     output: str,
     fix: Fix | None = None,
-) -> Outcome:
+) -> Finding:
     harmless = Fix("Nothing to do for this source.") if severity == "info" else None
     fix = harmless or fix or _better_library(context)
     evidence = [error_line(context, output)]
-    return Outcome(
-        findings=[finding(cause_id, summary, severity=severity, evidence=evidence, fix=fix)]
-    )
+    return finding(cause_id, summary, severity=severity, evidence=evidence, fix=fix)
 
 
 CHECKS = (

@@ -7,7 +7,7 @@ from doctor.checkout import Checkout, checkout, projects
 from doctor.cmake.small_projects import CMake, cmake_at, find_cmake, generator
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
-from doctor.core.model import Fix, Severity
+from doctor.core.model import Finding, Fix, Severity
 from doctor.core.probe import ask
 from doctor.fixes.advice import configure_with, install, set_variables
 from doctor.toolchain.installs import path_list
@@ -19,12 +19,12 @@ _CK_PYTHON = "3.8"
 _PYTHON_OPTIONS = ("CK_USE_ALTERNATIVE_PYTHON", "Python3_EXECUTABLE")
 
 
-def check_cmake(context: Context) -> Outcome:
+def check_cmake(context: Context) -> Outcome | Finding:
     cmake = find_cmake(context)
     if cmake is None:
         fix = Fix("Install CMake.", install(context, "cmake"))
         summary = "No working cmake is on PATH."
-        return Outcome(findings=[finding("dependency.missing", summary, subject="cmake", fix=fix)])
+        return finding("dependency.missing", summary, subject="cmake", fix=fix)
     facts = {"cmake": {"path": cmake.path, "version": cmake.version}}
     required, wanted, who = _cmake_needed(context)
     if version_of(cmake.version) >= version_of(wanted):
@@ -65,22 +65,21 @@ def newer_cmake(context: Context, current: CMake, wanted: str) -> Fix:
     )
 
 
-def check_build_tool(context: Context) -> Outcome:
+def check_build_tool(context: Context) -> Outcome | Finding:
     chosen = generator(context)
     if chosen == "Ninja":
         return Outcome("Ninja")
     fix = Fix("Install Ninja.", install(context, "ninja"))
     if chosen is None:
         summary = "Neither ninja nor make is on PATH, so CMake has nothing to build with."
-        return Outcome(findings=[finding("dependency.missing", summary, subject="ninja", fix=fix)])
+        return finding("dependency.missing", summary, subject="ninja", fix=fix)
     summary = (
         "ninja is not on PATH. make works, but -G Ninja fails and CK's job limits are ignored."
     )
-    found = finding("dependency.missing", summary, severity="warning", subject="ninja", fix=fix)
-    return Outcome(findings=[found])
+    return finding("dependency.missing", summary, severity="warning", subject="ninja", fix=fix)
 
 
-def check_python(context: Context) -> Outcome:
+def check_python(context: Context) -> Outcome | Finding:
     tree = checkout(context)
     minimum = _python_minimum(tree) if tree else _CK_PYTHON if "ck" in projects(context) else None
     if minimum is None:
@@ -100,8 +99,7 @@ def check_python(context: Context) -> Outcome:
         fix = Fix(f"Install Python {minimum} or newer.", install(context, need))
     # CMake's own search also tries versioned names, so it may find the newer one unaided.
     severity: Severity = "warning" if newer and not option else "error"
-    found = finding("python.environment", summary, severity=severity, subject="python3", fix=fix)
-    return Outcome(findings=[found])
+    return finding("python.environment", summary, severity=severity, subject="python3", fix=fix)
 
 
 def _python_minimum(tree: Checkout) -> str | None:

@@ -66,14 +66,14 @@ def check_targets(context: Context) -> Outcome:
     return Outcome.of(faults, f"the build loads on {', '.join(map(str, meant))}")
 
 
-def check_power_management(context: Context) -> Outcome:
+def check_power_management(context: Context) -> Outcome | Finding:
     if not xnack(context).on or all(gpu.target != "gfx90a" for gpu in visible_gpus(context)):
         raise Skip("it concerns only gfx90a with XNACK on")
     amdgpu = driver(context)
     mask = amdgpu.parameters.get("ppfeaturemask", _GFXOFF)
     if not mask & _GFXOFF and amdgpu.parameters.get("runpm") == 0:
         return Outcome("idle power-down and run-time suspend are off")
-    fault = finding(
+    return finding(
         "gpu.hang",
         "gfx90a has been seen to hang with XNACK on while the driver's power management is "
         "active (driver 5.18.13; whether newer ones do is not known).",
@@ -82,7 +82,6 @@ def check_power_management(context: Context) -> Outcome:
         evidence=[f"amdgpu {amdgpu.version}" if amdgpu.version else ""],
         fix=Fix(f"If programs hang, boot the host with {_NO_POWER_MANAGEMENT}."),
     )
-    return Outcome(findings=[fault])
 
 
 def _is_of_the_affected_age(amdgpu: Driver) -> bool:

@@ -117,7 +117,8 @@ class Outcome:
 class Check:
     id: str
     """Starts with the family of the causes that it finds."""
-    run: Callable[[Context], Outcome]
+    run: Callable[[Context], Outcome | Finding]
+    """It may return its only finding in place of an outcome."""
     after: tuple[str, ...] = ()
     """Checks that must not have found an error, since this one would only repeat it."""
     runs_programs: bool = True

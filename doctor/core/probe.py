@@ -1,10 +1,11 @@
 """Running small programs that do what the build will do."""
 
 import re
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from doctor.core.check import Context
+from doctor.core.check import Context, T
 from envs.runners.base import Variables
 from envs.support.process import Completed
 
@@ -34,6 +35,15 @@ def ask(
 ) -> Completed:
     """A probe that a working program answers at once, such as `--version`."""
     return probe(context, argv, variables=variables, timeout=QUESTION_SECONDS)
+
+
+def in_time(seconds: float, work: Callable[[], T]) -> T | None:
+    """The result of `work`, or None if it takes longer. Its thread is then abandoned."""
+    results: list[T] = []
+    worker = threading.Thread(target=lambda: results.append(work()), daemon=True)
+    worker.start()
+    worker.join(seconds)
+    return results[0] if results else None
 
 
 def place_source(context: Context, name: str, label: str = "") -> Path:

@@ -1,10 +1,10 @@
 """GPUs as the ROCm runtime reports them."""
 
 import re
-import threading
 from typing import NamedTuple
 
 from doctor.core.check import Context, once
+from doctor.core.probe import in_time
 from doctor.gpu import sysfs
 from doctor.gpu.device import Gpu
 from doctor.targets.ids import is_processor
@@ -33,11 +33,8 @@ def rocminfo(context: Context) -> Rocminfo | None:
     if not runner.glob(sysfs.KFD, sysfs.DXG) or not (program := _find_program(runner)):
         return None
     # On a hung GPU it cannot even be killed, so it runs in a thread that can be abandoned.
-    answers = [Rocminfo("", failure="rocminfo gives no answer", hung=True)]
-    asking = threading.Thread(target=lambda: answers.append(_run(runner, program)), daemon=True)
-    asking.start()
-    asking.join(min(_SECONDS, context.request.deadline / 2))
-    return answers[-1]
+    answer = in_time(min(_SECONDS, context.request.deadline / 2), lambda: _run(runner, program))
+    return answer or Rocminfo("", failure="rocminfo gives no answer", hung=True)
 
 
 def ran_with_current(context: Context, variable: str) -> bool:

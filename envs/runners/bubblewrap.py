@@ -4,8 +4,9 @@ import contextlib
 import os
 import posixpath
 import stat
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property, partial
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cache, cached_property
 from pathlib import Path
 
 from envs.runners.base import THROUGH_SHELL, Mount, Runner, Variables, with_variables
@@ -42,35 +43,25 @@ def bubblewrap() -> str:
     return program
 
 
+@dataclass(eq=False, repr=False)
 class RootfsRunner(IsolatedRunner):
     """A root filesystem, read-only unless `writable`, in which case programs run as its root."""
 
-    def __init__(
-        self,
-        root: Path,
-        *,
-        mounts: Iterable[Mount] = (),
-        variables: Variables | None = None,
-        writable: bool = False,
-        overlay: bool = False,
-        network: bool = False,
-        gpu: bool = False,
-        label: str | None = None,
-    ) -> None:
-        super().__init__()
-        self.root = Path(root).resolve()
-        self.label = label or str(root)
-        self._reopen = partial(RootfsRunner, root, label=label)
+    root: Path
+    _: KW_ONLY
+    writable: bool = False
+    overlay: bool = False
+    """Each command runs as root on a writable layer in memory, which ends with it."""
+
+    def _open(self) -> None:
+        self.label = self.label or str(self.root)
+        self.root = Path(self.root).resolve()
         self._bare = FileTree(str(self.root))
         if not self._bare.exists("/bin/sh"):
-            raise UsageError(f"{root} is not a root filesystem: it has no /bin/sh")
+            raise UsageError(f"{self.root} is not a root filesystem: it has no /bin/sh")
         self._program = bubblewrap()
-        self._writable, self._network, self._gpu = writable, network, gpu
-        self._overlay = overlay
-        """Each command runs as root on a writable layer in memory, which ends with it."""
-        self.is_root = writable or overlay or os.geteuid() == 0
-        self._variables = variables or {}
-        self._binds = self._plan_binds(arrange_mounts(mounts))
+        self.is_root = self.writable or self.overlay or os.geteuid() == 0
+        self._binds = self._plan_binds(arrange_mounts(self.mounts))
         self.environ = self._variables_inside()
         self._files = FileTree(
             str(self.root), {"/proc": "/proc"} | {at: str(m.path) for at, m in self._binds.items()}
@@ -78,9 +69,11 @@ class RootfsRunner(IsolatedRunner):
         self._new_mount_points = [
             at for at in self._mount_points_and_parents() if not self._bare.exists(at)
         ]
+        for at in self._new_mount_points if self.writable else ():  # bwrap leaves them in the root
+            self.held.callback(_remove_if_empty, self._bare, at)
 
     def disposable(self, mounts: Sequence[Mount]) -> Runner | None:
-        runner = self._reopen(mounts=mounts, variables=self._variables, overlay=True)
+        runner = self._reopen(mounts=mounts, variables=self.variables, overlay=True)
         if runner.shell(":").ok:  # it takes bubblewrap 0.11 and Linux 5.11
             return runner
         runner.close()
@@ -96,10 +89,10 @@ class RootfsRunner(IsolatedRunner):
         # Without a range of user ids, apt cannot drop to its download user.
         (own / "apt.conf").write_text('APT::Sandbox::User "root";\n')
         # The kernel is the host's, and /boot holds its configuration.
-        shared = ["/sys", *(() if self._writable else ("/boot",))]
-        shared += _NAME_SERVICE if self._network else ()
+        shared = ["/sys", *(() if self.writable else ("/boot",))]
+        shared += _NAME_SERVICE if self.network else ()
         binds = {path: Mount(Path(path).resolve()) for path in shared if os.path.exists(path)}
-        if tmp_works and not self._writable:
+        if tmp_works and not self.writable:
             # Not inside another writable mount, where a build could swap it for a link to the
             # host's files, which the next command would get as its /tmp.
             private = make_scratch()
@@ -119,10 +112,10 @@ class RootfsRunner(IsolatedRunner):
 
     def _variables_inside(self) -> Mapping[str, str]:
         own = self.scratch / ".sandbox"
-        clean = clean_variables(own / "home", network=self._network, gpu=self._gpu)
-        if self._writable:
+        clean = clean_variables(own / "home", network=self.network, gpu=self.gpu)
+        if self.writable:
             clean |= {"DEBIAN_FRONTEND": "noninteractive", "APT_CONFIG": str(own / "apt.conf")}
-        return with_variables({"PATH": SYSTEM_PATH, **clean}, self._variables)
+        return with_variables({"PATH": SYSTEM_PATH, **clean}, self.variables)
 
     def launch(self, argv: Sequence[str], variables: Variables, cwd: str | None) -> Launch:
         environ = with_variables(self.environ, variables)
@@ -134,24 +127,24 @@ class RootfsRunner(IsolatedRunner):
     @cached_property
     def _sandbox_options(self) -> list[str]:
         words = ["--die-with-parent", "--unshare-pid", "--unshare-ipc"]
-        if not self._writable and not os.geteuid():
+        if not self.writable and not os.geteuid():
             # bwrap leaves root its capabilities, with which it could make any mount writable.
             words += ["--cap-drop", "ALL", *(w for name in _KEPT for w in ("--cap-add", name))]
-        words += [] if self._network else ["--unshare-net"]
-        is_changeable = self._writable or self._overlay
+        words += [] if self.network else ["--unshare-net"]
+        is_changeable = self.writable or self.overlay
         rebuilt = [] if is_changeable else self._folders_lacking_a_mount_point()
         if is_changeable and os.geteuid():
             words += ["--unshare-user", "--uid", "0", "--gid", "0"]
-        if self._overlay:
+        if self.overlay:
             words += ["--overlay-src", str(self.root), "--tmp-overlay", "/"]
-        elif self._writable:
+        elif self.writable:
             words += ["--bind", str(self.root), "/"]
         elif "/" not in rebuilt:
             words += ["--ro-bind", str(self.root), "/"]
         for folder in rebuilt:
             words += self._rebuild_on_tmpfs(folder)
         words += ["--dev", "/dev", "--proc", "/proc"]
-        for device in gpu_devices() if self._gpu else ():
+        for device in gpu_devices() if self.gpu else ():
             words += ["--dev-bind", device, device]
         for at, mount in self._binds.items():
             words += ["--bind-try" if mount.writable else "--ro-bind-try", str(mount.path), at]
@@ -172,11 +165,6 @@ class RootfsRunner(IsolatedRunner):
             elif at not in ("/dev", "/proc", *self._binds):
                 yield from ("--ro-bind", entry.path, at)
 
-    def close(self) -> None:
-        super().close()
-        for at in reversed(self._new_mount_points if self._writable else ()):
-            _remove_if_empty(Path(self._bare.locate(at)))
-
 
 def _is_writable_folder(path: str) -> bool:
     """Go by the mode, since the volume that holds it may be mounted read-only."""
@@ -186,7 +174,8 @@ def _is_writable_folder(path: str) -> bool:
     return bool(status.st_mode & (stat.S_IWUSR if status.st_uid == os.geteuid() else stat.S_IWOTH))
 
 
-def _remove_if_empty(path: Path) -> None:
+def _remove_if_empty(root: FileTree, inside: str) -> None:
+    path = Path(root.locate(inside))
     with contextlib.suppress(OSError):
         if path.is_dir():
             path.rmdir()

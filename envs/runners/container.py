@@ -7,7 +7,8 @@ import subprocess
 import sys
 import tempfile
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -37,49 +38,36 @@ _KILL_JOB = (
 )
 
 
+@dataclass(eq=False, repr=False)
 class ContainerRunner(IsolatedRunner):
     """Needs only a POSIX shell and its usual tools in the image."""
 
+    engine: Engine
+    image: str
+    as_root: bool = field(default=False, kw_only=True)
+
     _SEEN_ONLY_INSIDE = ("/proc/self", "/proc/mounts", "/sys/class/kfd", "/sys/devices/virtual/kfd")
 
-    def __init__(
-        self,
-        engine: Engine,
-        image: str,
-        *,
-        label: str,
-        mounts: Iterable[Mount] = (),
-        variables: Variables | None = None,
-        network: bool = False,
-        gpu: bool = False,
-        as_root: bool = False,
-    ) -> None:
-        super().__init__()
-        self.label, self._engine = label, engine
-        self._reopen = partial(ContainerRunner, engine, image, label=label)
-        self._given_variables = variables
+    def _open(self) -> None:
+        network, gpu = self.network, self.gpu
         self._name = f"rocm-ci-{uuid.uuid4().hex[:12]}"
         self._keeper: subprocess.Popen[bytes] | None = None
         # A mount under /tmp would hide that the image has none.
         self._scratch = make_scratch(avoid="/tmp")
         home = self._scratch / ".home"
-        self._variables = {**clean_variables(home, network=network, gpu=gpu), **(variables or {})}
-        try:
-            home.mkdir()
-            shared = arrange_mounts([*mounts, Mount(self._scratch, writable=True)])
-            options = run_options(engine, shared, network=network, gpu=gpu)
-            self._start(image, [*options, "--user=0:0"] if as_root else options)
-            self._inspect()
-        except BaseException:
-            self.close()
-            raise
+        home.mkdir()
+        self._changes = {**clean_variables(home, network=network, gpu=gpu), **self.variables}
+        shared = arrange_mounts([*self.mounts, Mount(self._scratch, writable=True)])
+        options = _run_options(self.engine, shared, network=network, gpu=gpu)
+        self._start([*options, "--user=0:0"] if self.as_root else options)
+        self._inspect()
 
     def disposable(self, mounts: Sequence[Mount]) -> Runner:
-        return self._reopen(mounts=mounts, variables=self._given_variables, as_root=True)
+        return self._reopen(mounts=mounts, variables=self.variables, as_root=True)
 
-    def _start(self, image: str, options: Sequence[str]) -> None:
-        command = [*self._engine.command, "run", "--rm", "--interactive", f"--name={self._name}"]
-        command += [*options, "--entrypoint=/bin/sh", image, "-c", _KEEPER]
+    def _start(self, options: Sequence[str]) -> None:
+        command = [*self.engine.command, "run", "--rm", "--interactive", f"--name={self._name}"]
+        command += [*options, "--entrypoint=/bin/sh", self.image, "-c", _KEEPER]
         with tempfile.TemporaryFile(dir=self.scratch) as errors:
             self._keeper = subprocess.Popen(
                 command,
@@ -96,16 +84,16 @@ class ContainerRunner(IsolatedRunner):
             if not (answered and output.readline() == b"ready\n"):
                 errors.seek(0)
                 done = Completed(1, errors.read().decode(errors="replace"), timed_out=not answered)
-                raise failure(self._engine.name, f"start {self.label}", done)
+                raise failure(self.engine.name, f"start {self.label}", done)
 
     def _inspect(self) -> None:
-        done = self._engine.query("container", "inspect", self._name)
+        done = self.engine.query("container", "inspect", self._name)
         if not done.ok:
-            raise failure(self._engine.name, f"start {self.label}", done)
+            raise failure(self.engine.name, f"start {self.label}", done)
         (details,) = json.loads(done.stdout)
         pairs = (pair.partition("=") for pair in details["Config"]["Env"] or ())
         of_image = {name: value for name, _, value in pairs}
-        self.environ = with_variables({"PATH": SYSTEM_PATH, **of_image}, self._variables)
+        self.environ = with_variables({"PATH": SYSTEM_PATH, **of_image}, self._changes)
         # An exec costs a fifth of a second, so files are read from outside where that is allowed.
         view = FileTree(f"/proc/{details['State']['Pid']}/root")
         (self.scratch / self._name).touch()
@@ -114,7 +102,11 @@ class ContainerRunner(IsolatedRunner):
             self._files = view
 
     def launch(self, argv: Sequence[str], variables: Variables, cwd: str | None) -> Launch:
-        return self._exec((), argv, variables, cwd)
+        # A timeout stops only the engine's client. The variable marks the processes inside.
+        job = uuid.uuid4().hex
+        kill = partial(self.engine.query, "exec", self._name, "/bin/sh", "-c", _KILL_JOB, "sh", job)
+        launch = self._exec((), argv, {**variables, _JOB_VARIABLE: job}, cwd)
+        return replace(launch, after_timeout=kill)
 
     def launch_attached(self, argv: Sequence[str], cwd: str | None) -> Launch:
         has_terminal = sys.stdin.isatty() and sys.stdout.isatty()
@@ -124,32 +116,16 @@ class ContainerRunner(IsolatedRunner):
     def _exec(
         self, flags: Sequence[str], argv: Sequence[str], variables: Variables, cwd: str | None
     ) -> Launch:
-        changes = {**self._variables, **variables}
+        changes = {**self._changes, **variables}
         # Anyone can read a command line, so secrets travel in the client's own variables.
         private = {name: value for name, value in changes.items() if value and is_private(name)}
-        words = [*self._engine.command, "exec", *flags, f"--workdir={cwd or '/'}"]
+        words = [*self.engine.command, "exec", *flags, f"--workdir={cwd or '/'}"]
         for name, value in changes.items():
             if value is not None:
                 words.append(f"--env={name}" if name in private else f"--env={name}={value}")
         unset = [f"--unset={name}" for name, value in changes.items() if value is None]
         words += [self._name, *(["/usr/bin/env", *unset] if unset else []), *THROUGH_SHELL, *argv]
         return Launch(words, {**os.environ, **private})
-
-    def run(
-        self,
-        argv: Sequence[str | Path],
-        *,
-        variables: Variables | None = None,
-        cwd: str | Path | None = None,
-        timeout: float | None = None,
-        on_output: Callable[[bytes], None] | None = None,
-    ) -> Completed:
-        job = uuid.uuid4().hex
-        marked = {**(variables or {}), _JOB_VARIABLE: job}
-        done = super().run(argv, variables=marked, cwd=cwd, timeout=timeout, on_output=on_output)
-        if done.timed_out:  # only the engine's client has been stopped so far
-            self._engine.query("exec", self._name, "/bin/sh", "-c", _KILL_JOB, "sh", job)
-        return done
 
     def stop(self) -> None:
         with self._lock:
@@ -165,12 +141,12 @@ class ContainerRunner(IsolatedRunner):
             try:
                 keeper.wait(2)
             except subprocess.TimeoutExpired:
-                at_once = ["--time=0"] if self._engine.name == "podman" else []
-                self._engine.query("rm", "--force", *at_once, self._name)
+                at_once = ["--time=0"] if self.engine.name == "podman" else []
+                self.engine.query("rm", "--force", *at_once, self._name)
                 keeper.kill()
 
 
-def run_options(engine: Engine, mounts: Sequence[Mount], *, network: bool, gpu: bool) -> list[str]:
+def _run_options(engine: Engine, mounts: Sequence[Mount], *, network: bool, gpu: bool) -> list[str]:
     # Relabelling for SELinux would rewrite the user's checkout, and break its other readers.
     options = [*engine.limits, "--security-opt=label=disable", "--pull=never"]
     options += [f"--network={'host' if network else 'none'}", *_identity(engine, gpu=gpu)]

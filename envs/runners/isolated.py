@@ -3,20 +3,48 @@
 import errno
 import os
 import posixpath
-from collections.abc import Callable
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any
 
-from envs.runners.base import READ_LIMIT, Mount, Runner
+from envs.runners.base import READ_LIMIT, Mount, Runner, Variables
 from envs.runners.filetree import FileTree
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class IsolatedRunner(Runner):
-    """Reads through `_files` where there is such a view, and through a shell inside otherwise."""
+    """A subclass adds positional fields for its image.
+
+    Files are read through `_files` where the host can see them, and otherwise by a shell inside.
+    """
+
+    label: str = ""
+    mounts: Iterable[Mount] = ()
+    variables: Variables = field(default_factory=dict)
+    network: bool = False
+    gpu: bool = False
 
     _SEEN_ONLY_INSIDE = ("/dev", "/proc/self/mount", "/proc/mounts", "/proc/1/")
-    _files: FileTree | None = None
-    _reopen: Callable[..., Runner]
-    """The constructor, with the image already given."""
+
+    def __post_init__(self) -> None:
+        super().__init__()
+        self._files: FileTree | None = None
+        try:
+            self._open()
+        except BaseException:
+            self.close()
+            raise
+
+    @abstractmethod
+    def _open(self) -> None:
+        """Get ready to run programs, and set `environ`."""
+
+    def _reopen(self, **options: Any) -> Runner:
+        """A second runner of the same image, with only these options."""
+        image = (getattr(self, each.name) for each in fields(self) if not each.kw_only)
+        return type(self)(*image, label=self.label, **options)
 
     def online(self, folder: Path) -> Runner:
         mounts = [Mount(folder, writable=True)]

@@ -27,6 +27,7 @@ class Launch:
     argv: Sequence[str]
     environ: Mapping[str, str] | None = None
     cwd: str | None = None
+    after_timeout: Callable[[], object] | None = None
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,8 @@ class Children:
                     self._sessions.discard(process.pid)
                 _running.pop(threading.get_ident(), None)
                 _tell_guard(-process.pid)
+        if not finished and launch.after_timeout:
+            launch.after_timeout()
         return Completed(process.returncode, _decode(out), _decode(err), timed_out=not finished)
 
     def _start(self, launch: Launch, *, merged: bool) -> "subprocess.Popen[bytes] | None":

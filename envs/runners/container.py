@@ -125,7 +125,8 @@ class ContainerRunner(IsolatedRunner):
                 words.append(f"--env={name}" if name in private else f"--env={name}={value}")
         unset = [f"--unset={name}" for name, value in changes.items() if value is None]
         words += [self._name, *(["/usr/bin/env", *unset] if unset else []), *THROUGH_SHELL, *argv]
-        return Launch(words, {**os.environ, **private})
+        # Under cgroup v1, podman 5 would add a warning to the output of every program.
+        return Launch(words, {**os.environ, "PODMAN_IGNORE_CGROUPSV1_WARNING": "1", **private})
 
     def stop(self) -> None:
         with self._lock:

@@ -129,6 +129,23 @@ def test_the_compilers_scan_decides_what_is_affected(change):
     assert (cell["coverage"], cell["uncompiled_changes"]) == (counts, ["lib/unused.h"])
 
 
+def test_an_edit_that_an_if_leaves_out_is_named(change):
+    header = "#ifndef T_H\n#define T_H\n#ifdef WIDE\n#define W 1\n"
+    header += "#elif SOLVER\nint s = 1;\n#endif\n#endif\n"
+    source = f"{LONG}#ifdef _WIN32\n// note 1\n#else\nint u = 1;\n"
+    source += "#if 0\nint a;\nint b;\n#endif\n#endif\n"
+    before = {
+        "lib/t.h": header,
+        "lib/narrow.c": user_of("t.h"),
+        "lib/wide.c": user_of("t.h", LONG + "#define WIDE\n"),
+        "lib/user.c": source,
+    }
+    after = {"lib/t.h": header.replace("1", "2"), "lib/user.c": source.replace("1", "2")}
+    after["lib/user.c"] = after["lib/user.c"].replace("int a;\n", "")
+    (gap,) = change(before, after, status="passed")["coverage"]["gaps"]
+    assert gap.endswith("#if or #else at lib/t.h:5, lib/user.c:6")
+
+
 @slow
 def test_a_harmless_change_of_cmake_code_affects_nothing(change):
     cell = change(TESTS, {LISTS: LIBRARY + "# a comment\n"}, "--require-coverage", status="passed")
@@ -223,6 +240,9 @@ def test_the_device_side_is_scanned_and_checked(warm):
     flags = ("--source", source, "--gpu-targets=gfx90a", "--base", commit_all(write(source, files)))
     write(source, {"device.h": "\n"})
     assert is_clean(warm.one(*flags))
+    write(source, {"device.h": "#ifdef __gfx90a__\nint x;\n#elif __gfx1100__\nint y;\n#endif\n"})
+    (gap,) = warm.one(*flags)["coverage"]["gaps"]
+    assert gap.endswith("at device.h:3")
     write(source, {"device.h": "int x = typo;\n"})
     assert warm.one(*flags, status="failed")["failed_sources"] == ["user.cpp"]
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ci.cell.change import optional_parts, other_steps
+from ci.cell.change import optional_parts, other_steps, skipped_code
 from ci.cell.change.allowance import Allowance
 from ci.cell.change.folder_check import FolderCheck
 from ci.cell.choosing import shard_build
@@ -40,6 +40,8 @@ class ChangeCheck:
         self.gaps += self._add_optional_parts(main)
         while self._check_next(size := 2 * size):
             pass
+        if not allowance.is_settled:
+            self.gaps += skipped_code.gaps(job, self.checks)
         if shard_build.is_first(job):
             self.gaps += self._run_other_steps(has_linked, failure)
         if allowance.failures:

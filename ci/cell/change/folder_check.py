@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 
 from ci.cell.change.affected import Affected
@@ -12,7 +12,7 @@ from ci.cell.change.allowance import Allowance
 from ci.cell.choosing import kernels, shard_build
 from ci.cell.compiling.measuring import CostRecorder
 from ci.cell.compiling.ninja import MOST_FAILED_STEPS, Ninja
-from ci.cell.compiling.ninja_file import Action, scanned_files
+from ci.cell.compiling.ninja_file import JUDGING, Action, scanned_files
 from ci.cell.context.ending import Ended
 from ci.cell.context.job import Job
 from ci.cell.model.compile_db import Compile
@@ -70,6 +70,29 @@ class FolderCheck:
         }
         return {name for path, name in affected.changed.items() if path in paths}
 
+    def passed_readers_of(self, path: str) -> list[Compile]:
+        """The sources that have passed and have read this changed file, the nearest first.
+
+        Once one scan shows a header, the sources that were never scanned may have read it too.
+        """
+        passed = {item for item in self.steps & self.ninja.passed if item.is_c_family}
+        readers = {item for item in passed if path in (self._scans.get(item) or ())}
+        if readers:
+            readers |= passed - self._scans.keys()
+        readers |= {item for item in passed if item.file == path}
+        return sorted(readers, key=self._ranks.__getitem__)
+
+    def preprocessed(self, compiles: Sequence[Compile]) -> Iterator[bytes]:
+        """The text of each, on the host and device sides, for as long as there is time."""
+        size = self._job.budget.cores
+        for start in range(0, len(compiles), size):
+            done = self._run("preprocess", compiles[start : start + size])
+            files = [self.folder.build / item.preprocessed for item in done]
+            texts = [file.read_bytes() for file in files]
+            for file in files:  # tens of megabytes each
+                file.unlink()
+            yield from texts
+
     def check(self, batch: Sequence[Compile]) -> None:
         for item in self._run("scan", list(filter(self._needs_scan, batch))):
             scanned = scanned_files(self.folder, item)
@@ -119,7 +142,7 @@ class FolderCheck:
         except Ended as failure:
             if failure.is_infrastructure:
                 raise
-            failed = ninja.failed.intersection(compiles) if action != "scan" else set()
+            failed = ninja.failed.intersection(compiles) if action in JUDGING else set()
             if not failed:  # they wait for a generator that has failed
                 self._blocked |= (failed := set(compiles) - ninja.passed)
             self._judge(failure, failed)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from ci.cell.compiling import ninja_file
 from ci.cell.compiling.dispatch import dispatching
 from ci.cell.compiling.measuring import CostRecorder
-from ci.cell.compiling.ninja_file import Action, output_of
+from ci.cell.compiling.ninja_file import JUDGING, Action, output_of
 from ci.cell.context.ending import Ended
 from ci.cell.context.job import Job
 from ci.cell.folder.build_folder import BuildFolder
@@ -64,7 +64,7 @@ class Ninja:
         steps = {output_of(item, action): item for item in compiles}
         made = self._up_to_date(steps, arguments) - self._failed_outputs if code else steps
         done = [item for output, item in steps.items() if output in made]
-        if action != "scan":
+        if action in JUDGING:
             self.passed.update(done)
             self.costliest = costs.costliest()
         if failure:

@@ -13,8 +13,10 @@ from ci.cell.folder.build_folder import BuildFolder
 from ci.cell.folder.cmake_hooks import COMPILE_LAUNCHER
 from ci.cell.model.compile_db import Compile
 
-Action = Literal["compile", "check", "scan"]
-"""Make a source's object, run only the compiler's front end on it, or list what it includes."""
+Action = Literal["compile", "check", "scan", "preprocess"]
+"""`check` runs only the compiler's front end, and `scan` lists what a source includes."""
+JUDGING: tuple[Action, ...] = ("compile", "check")
+"""The actions that can fail, and so say whether a source is sound."""
 
 _FILE, _GOAL = "rocm-ci.ninja", "rocm-ci-goal"
 _SCAN_FAILED = "the scan failed"
@@ -32,6 +34,9 @@ rule check
 rule scan
   command = ($run) > $out 2>&1 || echo {_SCAN_FAILED} > $out
   description = Scanning $out
+rule preprocess
+  command = ($run) > $out 2> /dev/null || true
+  description = Scanning $out
 """
 _ORDER_EDGE = re.compile(r"^build cmake_object_order_depends_target_.*", re.MULTILINE)
 _EDGE = re.compile(r"^build ((?:[^ :$]|\$.)+).*\n(?:  .*\n)*", re.MULTILINE)
@@ -41,7 +46,8 @@ _MAKE_WORD = re.compile(r"(?:\\[ #]|\S)+")
 
 
 def output_of(item: Compile, action: Action) -> str:
-    return {"compile": item.output, "check": item.stamp, "scan": item.scan}[action]
+    others = {"check": item.stamp, "scan": item.scan, "preprocess": item.preprocessed}
+    return others.get(action, item.output)
 
 
 def arguments(
@@ -97,7 +103,11 @@ def _edge(folder: BuildFolder, action: Action, item: Compile) -> str:
 
 def _commands(action: Action, item: Compile) -> list[str]:
     if action == "scan":
-        return _scan_commands(item)
+        # Newer versions of clang print nothing for -M on the device side, but do for -H.
+        return _preprocessor_commands(item, "-M", on_device="-H")
+    if action == "preprocess":
+        # -dD and -dI keep #define and #include lines, which may be all that a branch holds.
+        return _preprocessor_commands(item, "-E -dD -dI")
     return [_check_command(item) if action == "check" else item.command]
 
 
@@ -109,12 +119,12 @@ def _check_command(item: Compile) -> str:
     return f"{item.flags} {quiet} {mode} -c {shlex.quote(item.file)}"
 
 
-def _scan_commands(item: Compile) -> list[str]:
-    """Newer versions of clang print nothing for -M on the device side, but do for -H."""
+def _preprocessor_commands(item: Compile, mode: str, on_device: str = "") -> list[str]:
     if not item.is_c_family:
         return []
-    sides = ("--cuda-host-only", "--cuda-device-only -H") if item.has_device_side else ("",)
-    return [f"{item.flags} -w {side} -M {shlex.quote(item.file)}" for side in sides]
+    both = ("--cuda-host-only", f"--cuda-device-only {on_device}")
+    sides = both if item.has_device_side else ("",)
+    return [f"{item.flags} -w {side} {mode} {shlex.quote(item.file)}" for side in sides]
 
 
 def _lighter_build_file(folder: BuildFolder, compiles: Sequence[Compile]) -> str:

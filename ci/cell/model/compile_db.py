@@ -37,8 +37,12 @@ class Compile:
         return f"{self.output}.includes"
 
     @property
+    def preprocessed(self) -> str:
+        return f"{self.output}.preprocessed"
+
+    @property
     def products(self) -> tuple[str, ...]:
-        return self.output, self.stamp, self.scan
+        return self.output, self.stamp, self.scan, self.preprocessed
 
     @property
     def flags(self) -> str:

@@ -44,3 +44,14 @@ def test_the_page_of_causes_is_the_catalogue():
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_picture_of_the_layout_has_every_package():
+    page = (ROOT / "docs/architecture.md").read_text()
+    drawn = set(re.findall(r"(\w+)/ ", page.split("```")[1]))
+    packages = (
+        path.parent for top in ("ci", "doctor", "envs") for path in ROOT.glob(f"{top}/*/*.py")
+    )
+    assert {package.name for package in packages} <= drawn
+    named = re.findall(r"`((?:ci|doctor|envs)/[\w/.]+)`", page)
+    assert [path for path in named if "FAMILY" not in path and not (ROOT / path).exists()] == []

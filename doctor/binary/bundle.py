@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from doctor.binary.span import CHUNK, Damaged, Span
 from doctor.targets.ids import SPIRV, parse_id
+from envs.support.zstd import zstd
 
 PLAIN, COMPRESSED, PACKAGE = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB", b"\x10\xff\x10\xad"
 MAGICS = (PLAIN, COMPRESSED, PACKAGE)
@@ -91,8 +92,6 @@ def _next_bundle(bundle: Span) -> int:
 
 
 def _inflate_start(packed: Span, method: int) -> bytes:
-    from envs.support.zstd import zstd
-
     data = packed.peek(4 * CHUNK)  # at least one whole zstd block
     try:
         if method == _ZLIB:

@@ -10,7 +10,7 @@ from doctor.core.causes import finding
 from doctor.core.check import Context
 from doctor.core.model import CheckResult, Finding, Fix, Report, Severity
 from doctor.gpu.loading import load_fault
-from doctor.targets.gpu_table import processor
+from doctor.targets.gpu_table import takes_xnack_setting
 from doctor.targets.ids import Target, parse_id
 
 
@@ -95,5 +95,4 @@ def _describe(path: Path, contents: Contents, devices: Iterable[Target]) -> dict
 def _xnack_mode(target: Target) -> str:
     if target.xnack is not None:
         return "on" if target.xnack else "off"
-    entry = processor(target.processor)
-    return "unsupported" if entry and "xnack" not in entry.features else "any"
+    return "any" if takes_xnack_setting(target.processor) else "unsupported"

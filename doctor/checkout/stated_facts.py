@@ -13,7 +13,7 @@ from doctor.checkout import cpp_search
 from doctor.checkout.files import LISTS, Files, read_text
 from doctor.checkout.knowledge import project_facts
 from doctor.checkout.location import Location, locate
-from doctor.checkout.syntax import Command, Condition, is_on, read_commands
+from doctor.checkout.syntax import Command, Condition, argument_after, is_on, read_commands
 from doctor.core.model import Evidence
 from envs.support.versions import version_of
 
@@ -34,6 +34,10 @@ class Checkout:
         self.files = Files(location.root)
         self.commands_in = cache(lambda path: list(read_commands(path)))
 
+    def read(self, name: str) -> str:
+        """The text of a file below `root`. Empty if there is none."""
+        return read_text(self.root / name)
+
     def evidence(self, text: str, file: str, line: int | None) -> Evidence:
         shown = os.path.relpath(file, self.top) if Path(file).is_relative_to(self.top) else file
         return Evidence(text, shown, line or None)
@@ -48,6 +52,11 @@ class Checkout:
         for path, script in self.files.scripts.items():
             if text in script or text.upper() in script:
                 yield from self.commands_in(path)
+
+    @property
+    def top_script(self) -> str:
+        """The text of the top CMakeLists.txt, without its comments."""
+        return self.files.scripts.get(str(self.root / LISTS), "")
 
     @cached_property
     def top_level(self) -> list[Command]:
@@ -91,8 +100,7 @@ class Checkout:
 
     def _value_after(self, command: Command, keyword: str) -> str:
         """The argument after `keyword`. For `${NAME}`, the value that the top level gives NAME."""
-        words = command.arguments
-        value = words[words.index(keyword) + 1] if keyword in words[:-1] else ""
+        value = argument_after(keyword, command.arguments)
         if named := re.fullmatch(r"\$\{(\w+)\}", value):
             given = [c.arguments[1] for c in self.stated("set", named[1]) if c.arguments[1:]]
             return self.defines.get(named[1]) or next(iter(given), "")
@@ -113,7 +121,7 @@ class Checkout:
     @cached_property
     def rocm_release(self) -> str | None:
         """The ROCm release that the tree was written for, at the least."""
-        changelog = read_text(self.root / "CHANGELOG.md")
+        changelog = self.read("CHANGELOG.md")
         releases = re.findall(r"(?m)^#.{0,80}?ROCm[ -](\d{1,2}\.\d+)", changelog)
         own = version_of(self.version)
         releases += [r for first, r in self.facts.releases.items() if version_of(first) <= own]
@@ -193,7 +201,7 @@ class Checkout:
     @cached_property
     def pinned_ck(self) -> str | None:
         """The commit or tag of Composable Kernel that MIOpen's requirements.txt names."""
-        text = read_text(self.root / "requirements.txt")
+        text = self.read("requirements.txt")
         found = re.search(r"(?im)^[ \t]*[\w-]+/composable_kernel@(\w[\w./-]*)", text)
         return found[1] if found else None
 

@@ -48,6 +48,10 @@ def is_on(value: str) -> bool:
     return not _FALSE.fullmatch(value)
 
 
+def argument_after(keyword: str, arguments: tuple[str, ...]) -> str:
+    return arguments[arguments.index(keyword) + 1] if keyword in arguments[:-1] else ""
+
+
 def literal(text: str) -> str:
     """A CMake argument that stays text, whatever it holds."""
     fence = "=" * (1 + max(map(len, re.findall("=+", text)), default=0))

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from doctor.checkout import Checkout, checkout, projects
 from doctor.checkout.syntax import is_on
 from doctor.checks.unforeseen import explain_output
-from doctor.cmake import transcript
 from doctor.cmake.small_projects import build_probe, lookup_probe, said
+from doctor.cmake.transcript import Lookup
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip, once
 from doctor.core.model import Finding, Fix
@@ -38,7 +38,7 @@ endif()
 
 
 @dataclass(frozen=True)
-class Lookup:
+class Query:
     components: tuple[str, ...] = ("filesystem",)
     config_only: bool = True
     static: bool = True
@@ -48,7 +48,7 @@ class Lookup:
 @dataclass(frozen=True)
 class Found:
     name: str
-    lookup: Lookup
+    lookup: Query
     version: str
     headers: str
 
@@ -58,21 +58,21 @@ def _is_on(context: Context, option: str) -> bool:
     return is_on(context.request.defines.get(option, "ON"))
 
 
-def _wanted(context: Context) -> Lookup:
+def _wanted(context: Context) -> Query:
     if (tree := checkout(context)) is None:
         if "miopen" not in projects(context):
             raise Skip("only MIOpen needs Boost")
-        return Lookup(static=_is_on(context, STATIC))
+        return Query(static=_is_on(context, STATIC))
     for command in tree.stated("find_package", "Boost"):
         if "REQUIRED" in command.arguments and (
             tree.project == "miopen" or tree.is_reached(command)
         ):
-            asked = transcript.Lookup(command.name, command.arguments, ())
+            asked = Lookup(command.name, command.arguments, ())
             # MIOpen keeps its one component in a variable.
             named = tuple(name for name in asked.components if "$" not in name)
-            components = named or (Lookup.components if tree.project == "miopen" else ())
+            components = named or (Query.components if tree.project == "miopen" else ())
             config_only = not {"CONFIG", "NO_MODULE"}.isdisjoint(command.arguments)
-            return Lookup(components, config_only, _wants_static(tree), asked.version)
+            return Query(components, config_only, _wants_static(tree), asked.version)
     raise Skip("the top level of this source asks for no Boost")
 
 
@@ -82,7 +82,7 @@ def _wants_static(tree: Checkout) -> bool:
     return is_on(forced[-1][1] if forced else tree.option_value(STATIC))
 
 
-def _find(context: Context, lookup: Lookup) -> Found | None:
+def _find(context: Context, lookup: Query) -> Found | None:
     name = f"boost-{abs(hash(lookup)):x}"
     components = ["COMPONENTS", *lookup.components] if lookup.components else []
     mode = ["CONFIG"] if lookup.config_only else []
@@ -127,7 +127,7 @@ def check_lookup(context: Context) -> Outcome | Finding:
     return Outcome.of(findings, f"Boost {found.version} in {found.headers}", **facts)
 
 
-def _concessions(context: Context, wanted: Lookup, found: Found) -> list[Finding]:
+def _concessions(context: Context, wanted: Query, found: Found) -> list[Finding]:
     boost = f"Boost {found.version} in {found.headers}"
     libraries = " or ".join(f"boost_{name}" for name in wanted.components)
     subject = f"boost_{wanted.components[0]}" if wanted.components else "Boost"
@@ -166,7 +166,6 @@ def _wrong_version(context: Context, summary: str, advice: str, evidence: str = 
 
 
 def _found_boost(context: Context) -> Found:
-    _wanted(context)
     if found := _nearest(context):
         return found
     raise Skip("needs Boost to be found")

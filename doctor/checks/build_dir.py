@@ -45,21 +45,17 @@ def check_flag_probes(context: Context) -> Outcome | Finding:
     tree = checkout(context) or _remembered_tree(cache)
     probes = {**(_flag_probes(tree) if tree else {}), **_target_probes(cache)}
     failed = [name for name in probes if name in cache and not cache[name].value]
+    if failed and not _same_compiler(context, cache):
+        raise Skip("the build directory has another compiler: name that one with --cxx")
     tests = (
         f"check_cxx_compiler_flag({literal(probes[name])} works_{index})\n"
         f'message(STATUS "works_{index}=${{works_{index}}}")'
         for index, name in enumerate(failed)
     )
-    output = ""
-    if failed:
-        if not _same_compiler(context, cache):
-            raise Skip("the build directory has another compiler: name that one with --cxx")
-        body = "\n".join(("include(CheckCXXCompilerFlag)", *tests))
-        output = configure_probe(context, "cached-flags", body).stdout
+    body = "\n".join(("include(CheckCXXCompilerFlag)", *tests))
+    output = configure_probe(context, "cached-flags", body).stdout if failed else ""
     faults = [
-        Stale(
-            name, f"It remembers that the compiler refuses {probes[name].strip()}, which works now."
-        )
+        Stale(name, f"Its cache says that the compiler refuses {probes[name].strip()}. It works.")
         for index, name in enumerate(failed)
         if said(output, f"works_{index}")
     ]
@@ -151,9 +147,8 @@ def _other_tools(context: Context, cache: Cache) -> Iterator[Stale]:
         severity: Severity = "error" if tools.origin else "info"
         yield Stale("CMAKE_CXX_COMPILER", f"It compiles with {cached}, not {tools.cxx}.", severity)
     used = _value(cache, "CMAKE_GENERATOR")
-    named = context.request.defines.get("CMAKE_GENERATOR") or context.runner.environ.get(
-        "CMAKE_GENERATOR"
-    )
+    defines, environ = context.request.defines, context.runner.environ
+    named = defines.get("CMAKE_GENERATOR") or environ.get("CMAKE_GENERATOR")
     wanted = named or generator(context)
     if used and wanted and used != wanted:
         summary = f"It is for {used}, so CMake refuses -G {shlex.quote(wanted)}."
@@ -167,16 +162,13 @@ def _other_targets(context: Context, cache: Cache) -> Iterator[Stale]:
         if built and not archs:
             yield Stale("GPU_BUILD_TARGETS", f"It goes on compiling everything for {built}.")
         return
-    listed = ";".join(_named_targets(context)) or _value(cache, "GPU_TARGETS")
+    # This machine's own GPUs do not count, since the directory may well build for others.
+    named = requested_targets(context) if asked(context).origin else ()
+    listed = ";".join(named) or _value(cache, "GPU_TARGETS")
     if listed and built and not _same_targets(built, listed):
         yield Stale("GPU_BUILD_TARGETS", f"It goes on compiling for {built}, not {listed}.")
     elif listed and archs and not _same_targets(archs, listed):
         yield Stale("GPU_ARCHS", f"Its GPU_ARCHS={archs} overrules GPU_TARGETS={listed}.")
-
-
-def _named_targets(context: Context) -> tuple[str, ...]:
-    """Not this machine's GPUs: a directory may well build for others."""
-    return requested_targets(context) if asked(context).origin else ()
 
 
 def _same_targets(one: str, other: str) -> bool:

@@ -9,6 +9,7 @@ from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Finding, Fix, Severity
 from doctor.fixes.advice import set_variables
+from doctor.gpu.databases import damage
 from doctor.gpu.device import run_time_severity
 from doctor.gpu.miopen_caches import (
     KERNEL_CACHE,
@@ -151,8 +152,6 @@ def _foreign_lock_folder(context: Context) -> Iterator[Finding]:
 
 
 def check_integrity(context: Context) -> Outcome:
-    from doctor.gpu.databases import damage
-
     folders = (glob.escape(store.path) for store in _stores(context))
     found = context.runner.glob(*(f"{folder}/{name}" for folder in folders for name in _DATABASES))
     paths = list(dict.fromkeys(found))[:_MOST_DATABASES]

@@ -16,7 +16,7 @@ from doctor.cmake.small_projects import (
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Finding, Fix
-from doctor.fixes.advice import configure_with, install, options, set_variables
+from doctor.fixes.advice import configure_with, install, set_variables
 from doctor.toolchain import Toolchain, required_toolchain, toolchain, with_flags
 from doctor.toolchain.identity import ANY_TARGET, interrogate
 from envs.support.versions import version_of
@@ -31,9 +31,8 @@ def check_compiler(context: Context) -> Outcome:
     compiler = tools.compiler
     described = {"path": compiler.path, "kind": compiler.kind, "version": compiler.version}
     facts = {"compiler": {**described, "gcc": compiler.selected_gcc}}
-    if found := _unfit(context, tools):
-        return Outcome(findings=[found], facts=facts)
-    return Outcome(f"{compiler.kind} {compiler.version}", facts=facts)
+    found = _unfit(context, tools)
+    return Outcome.of([found] if found else [], f"{compiler.kind} {compiler.version}", **facts)
 
 
 def _unfit(context: Context, tools: Toolchain) -> Finding | None:
@@ -72,13 +71,10 @@ def _use_hip_compiler(context: Context, tools: Toolchain) -> Fix:
     if tools.hip is None:
         text = "Install ROCm's compiler, and name its clang++ or hipcc in CXX."
         return Fix(text, install(context, "hip-compiler"))
+    purpose = "Use ROCm's compiler, in an empty build directory"
     if tools.origin == "CXX":
-        text = "Use ROCm's compiler, in an empty build directory."
-        return set_variables(text, {"CXX": tools.hip.path})
-    chosen = {"CMAKE_CXX_COMPILER": tools.hip.path}
-    return Fix(
-        f"Use ROCm's compiler, in an empty build directory: {options(chosen)}.", defines=chosen
-    )
+        return set_variables(f"{purpose}.", {"CXX": tools.hip.path})
+    return configure_with({"CMAKE_CXX_COMPILER": tools.hip.path}, purpose)
 
 
 def check_cmake_accepts(context: Context) -> Outcome | Finding:

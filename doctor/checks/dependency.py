@@ -5,7 +5,6 @@ from __future__ import annotations
 import posixpath
 import re
 import shlex
-import uuid
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,7 +16,7 @@ from doctor.cmake.trial import look_up
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Finding, Fix, Severity
-from doctor.fixes.advice import configure_with, distro_profile, install, options
+from doctor.fixes.advice import configure_with, distro_profile, install, options, sudo
 from doctor.toolchain import required_toolchain
 
 ANY_PREFIX = "If it is installed somewhere else, add its prefix to CMAKE_PREFIX_PATH."
@@ -82,9 +81,7 @@ def header_under_another_name(context: Context, lookup: Lookup, found: Finding) 
         for name in package.lookups
         if name != lookup.name and posixpath.basename(name) == posixpath.basename(lookup.name)
     ]
-    others = _try(
-        context, [f"find_path(OTHER_{n} {literal(name)})" for n, name in enumerate(names)]
-    )
+    others = look_up(context, [f"find_path(OTHER_{n} {literal(it)})" for n, it in enumerate(names)])
     if not (header := next((f"{o.path}/{o.name}" for o in others if o.found), None)):
         return found
     summary = f"{package.title} is installed as {header}, but the source includes {lookup.name}."
@@ -99,18 +96,11 @@ def _show_header(context: Context, lookup: Lookup, header: str) -> Fix:
     as_user = context.runner.is_host and not context.runner.is_root and home.startswith("/")
     include = f"{home}/.local/include" if as_user else "/usr/local/include"
     link = posixpath.join(include, lookup.name)
-    sudo = "" if as_user or context.runner.is_root else "sudo "
-    commands = (
-        sudo + shlex.join(["mkdir", "-p", posixpath.dirname(link)]),
-        sudo + shlex.join(["ln", "-sf", header, link]),
-    )
+    steps = (["mkdir", "-p", posixpath.dirname(link)], ["ln", "-sf", header, link])
+    commands = tuple(("" if as_user else sudo(context)) + shlex.join(step) for step in steps)
     defines = {lookup.variable: include} if as_user else {}
     then = f", and configure with {options(defines)}" if defines else ""
     return Fix(f"Link the header as {link}{then}.", commands, defines)
-
-
-def _try(context: Context, lookups: Sequence[str]) -> list[Lookup]:
-    return look_up(context, f"lookups-{uuid.uuid4().hex[:8]}", lookups).lookups if lookups else []
 
 
 def check_without_tree(context: Context) -> Outcome:
@@ -119,7 +109,7 @@ def check_without_tree(context: Context) -> Outcome:
     usually = [text for each in facts for text in each.usually_needs]
     if not always:
         raise Skip("no --source")
-    lookups = _try(context, [*always, *usually])
+    lookups = look_up(context, [*always, *usually])
     needed, optional = lookups[: len(always)], lookups[len(always) :]
     # With no project named, the one that needs it may not be the one that the user builds.
     severity: Severity = "error" if context.request.project else "warning"
@@ -154,10 +144,11 @@ def check_unstated(context: Context) -> Outcome:
         for reason, text in tree.facts.unstated_needs.items()
         if is_on(tree.defines.get(reason, "")) or (tree.root / reason).is_file()
     }
-    findings = []
-    for lookup, reason in zip(_try(context, list(needs)), needs.values(), strict=False):
-        if not lookup.found:
-            findings.append(describe(context, f"Because of {reason}, {tree.title}", lookup))
+    findings = (
+        describe(context, f"Because of {reason}, {tree.title}", lookup)
+        for lookup, reason in zip(look_up(context, list(needs)), needs.values(), strict=False)
+        if not lookup.found
+    )
     return Outcome.of(findings, "the sources include nothing else that is missing")
 
 

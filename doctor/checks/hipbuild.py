@@ -11,11 +11,12 @@ from doctor.checks.targets import usable_targets
 from doctor.checks.unforeseen import explain_output
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
-from doctor.core.model import Finding, Fix, Severity
+from doctor.core.model import Finding, Fix
 from doctor.core.probe import error_line, place_source, probe
 from doctor.fixes.advice import install, set_variables
+from doctor.gpu.device import run_time_severity
 from doctor.gpu.survey import usable_gpus
-from doctor.toolchain import toolchain
+from doctor.toolchain import hip_toolchain, toolchain
 from doctor.toolchain.identity import ANY_TARGET
 from doctor.toolchain.installs import Install, installs
 from envs.support.process import Completed
@@ -29,23 +30,23 @@ def _targets(context: Context) -> Sequence[str]:
     return tuple(usable_targets(context)) or (ANY_TARGET,)
 
 
+def _flags(target: str) -> list[str]:
+    return ["-mcode-object-version=6"] if "generic" in target else []
+
+
 def check_offline(context: Context) -> Outcome | Finding:
-    tools = toolchain(context)
-    if tools is None or not tools.hip_command:
-        raise Skip("no HIP compiler")
+    tools, hip = hip_toolchain(context)
     tree = checkout(context)
     standard = "-std=c++2a" if tree and tree.needs_cxx20 else "-std=c++17"
     source = place_source(context, "kernel.hip")
     targets = _targets(context)
     for number, target in enumerate(targets):
         bare = ["-DBARE", "-nogpuinc"] if number else []
-        generic = ["-mcode-object-version=6"] if "generic" in target else []
-        argv = [*tools.hip_command, standard, "-w", "--cuda-device-only", *bare, *generic]
-        done = probe(
-            context, [*argv, f"--offload-arch={target}", "-c", source.name, "-o", "kernel.o"]
-        )
+        argv = [*tools.hip_command, standard, "-w", "--cuda-device-only", *bare, *_flags(target)]
+        argv += [f"--offload-arch={target}", "-c", source.name, "-o", "kernel.o"]
+        done = probe(context, argv)
         if not done.ok:
-            summary = f"{tools.hip_command[0]} cannot compile a trivial kernel for {target}."
+            summary = f"{hip.path} cannot compile a trivial kernel for {target}."
             return _failed(context, done, summary, target)
     return Outcome(f"a kernel compiles for {', '.join(targets)}")
 
@@ -107,15 +108,13 @@ def _compile(context: Context, program: str, library: str, target: str) -> Compl
     # comgr's cache would both hide a fault and leave files in the user's home.
     variables = {"AMD_COMGR_CACHE": "0", "TMPDIR": context.runner.environ.get("TMPDIR")}
     argv = ["/bin/sh", "-c", 'ulimit -c 0; exec "$@"', "sh", program, library]
-    generic = ["-mcode-object-version=6"] if "generic" in target else []
-    return probe(context, [*argv, f"--gpu-architecture={target}", *generic], variables=variables)
+    argv += [f"--gpu-architecture={target}", *_flags(target)]
+    return probe(context, argv, variables=variables)
 
 
 def _hiprtc_fault(context: Context, done: Completed, library: str, target: str) -> Finding:
     # MIOpen still builds, and fails when it first runs a kernel.
-    severity: Severity = (
-        "error" if context.request.require_gpu or not checkout(context) else "warning"
-    )
+    severity = run_time_severity(context, "warning" if checkout(context) else "error")
     if done.returncode == _NOT_LOADED:
         summary = f"{library} does not load, so MIOpen could compile no kernel at run time."
         fix = Fix("Reinstall HIP and comgr.", install(context, "hip", "comgr"))

@@ -9,6 +9,7 @@ from doctor.core.check import Context
 from doctor.core.model import Fix
 from doctor.fixes.advice import distro_profile
 from doctor.toolchain import toolchain
+from envs.catalog.definition import environments, unsupported_reason
 from envs.support.datafile import read_bundled
 from envs.support.versions import series_of
 
@@ -56,8 +57,6 @@ def fitting_toolchain(context: Context) -> str:
 
 def in_environment(release: str) -> str:
     """Names one of the product's environments that has this release, if any does."""
-    from envs.catalog.definition import environments, unsupported_reason
-
     fitting = [
         each
         for each in environments().values()

@@ -12,8 +12,8 @@ from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip, once
 from doctor.core.model import Finding, Fix
 from doctor.core.probe import error_line
-from doctor.fixes.advice import install, options, set_variables
-from doctor.toolchain import Toolchain, toolchain
+from doctor.fixes.advice import configure_with, install, set_variables
+from doctor.toolchain import Toolchain, hip_toolchain, toolchain
 from doctor.toolchain.identity import Compiler, interrogate
 from doctor.toolchain.installs import Install, install_in, installs, prefix_of
 from envs.support.process import Completed
@@ -65,16 +65,9 @@ def _not_installed(context: Context, lack: str) -> Finding:
     return finding("rocm.not-found", summary, subject="hip", fix=fix)
 
 
-def _hip_tools(context: Context) -> tuple[Toolchain, Compiler]:
-    tools = toolchain(context)
-    if tools is None or tools.hip is None:
-        raise Skip("no HIP compiler")
-    return tools, tools.hip
-
-
 def check_variables(context: Context) -> Outcome:
     """clang uses these variables unchecked, and looks nowhere else when one is stale."""
-    tools, hip = _hip_tools(context)
+    tools, hip = hip_toolchain(context)
     environ = context.runner.environ
     named = [name for name in _CLANG_READS if environ.get(name)]
     findings = []
@@ -109,7 +102,7 @@ def _misleading_variable(name: str, value: str, hip: Compiler) -> Finding:
 
 
 def check_headers(context: Context) -> Outcome | Finding:
-    tools, hip = _hip_tools(context)
+    tools, hip = hip_toolchain(context)
     if tools.install is None or not tools.install.has_headers:
         return _not_installed(context, "no HIP headers")
     if hip.hip_complaint is None:
@@ -127,22 +120,18 @@ def check_headers(context: Context) -> Outcome | Finding:
 def _own_compiler(context: Context, rocm: Install, current: Compiler) -> Fix | None:
     for path in filter(None, (rocm.clang, rocm.hipcc)):
         if path != current.path and interrogate(context, path).is_complete:
-            chosen = {"CMAKE_CXX_COMPILER": path}
-            return Fix(f"Use this ROCm's own compiler: {options(chosen)}.", defines=chosen)
+            return configure_with({"CMAKE_CXX_COMPILER": path}, "Use this ROCm's own compiler")
     return None
 
 
 def check_device_libs(context: Context) -> Outcome | Finding:
-    tools, hip = _hip_tools(context)
+    tools, hip = hip_toolchain(context)
     if hip.device_libs_complaint is None:
         return Outcome("clang finds the device libraries")
-    fix = (tools.install and _own_compiler(context, tools.install, hip)) or _point_at_bitcode(
-        context, tools
-    )
-    fix = fix or Fix(
-        "Install the ROCm device libraries that match this clang.",
-        install(context, "device-libs", llvm=str(hip.major)),
-    )
+    own = tools.install and _own_compiler(context, tools.install, hip)
+    if not (fix := own or _point_at_bitcode(context, tools)):
+        commands = install(context, "device-libs", llvm=str(hip.major))
+        fix = Fix("Install the ROCm device libraries that match this clang.", commands)
     summary = (
         f"{hip.path} finds no device libraries. MIOpen configures and then fails to compile; "
         "CMake's HIP language blames the HIP runtime package instead."
@@ -200,7 +189,7 @@ def _does_not_link(context: Context, output: str) -> Finding:
 
 
 def check_one_release(context: Context) -> Outcome | Finding:
-    tools, _ = _hip_tools(context)
+    tools, _ = hip_toolchain(context)
     if tools.install is None or tools.install.version is None:
         raise Skip("ROCm's version is unknown")
     try:

@@ -8,7 +8,7 @@ import hashlib
 from pathlib import Path
 
 from doctor.checkout import required_checkout
-from doctor.checkout.files import read_text, without_comments
+from doctor.checkout.files import without_comments
 from doctor.checkout.syntax import is_on
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
@@ -23,7 +23,7 @@ _HEADERS = ("ck/*.hpp", "ck/tensor_operation/gpu/device/**/*.hpp")
 
 def check_sibling(context: Context) -> Outcome | Finding:
     tree = required_checkout(context)
-    requirements = without_comments(read_text(tree.root / "requirements.txt"))
+    requirements = without_comments(tree.read("requirements.txt"))
     if _SIBLING not in requirements.split():
         raise Skip("the source does not ask for the CK beside it")
     is_used = is_on(tree.defines.get("MIOPEN_USE_COMPOSABLEKERNEL", "ON"))

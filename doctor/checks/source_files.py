@@ -140,7 +140,7 @@ def _weigh(tree: Checkout, folder: Path, uses: Sequence[Command]) -> tuple[Sever
 
 
 CHECKS = (
-    Check("source.layout", check_layout, runs_programs=False),
-    Check("source.large-files", check_large_files, runs_programs=False),
-    Check("source.submodules", check_submodules, runs_programs=False),
+    Check("source.layout", check_layout),
+    Check("source.large-files", check_large_files),
+    Check("source.submodules", check_submodules),
 )

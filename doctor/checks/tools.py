@@ -5,6 +5,7 @@ import re
 
 from doctor.checkout import Checkout, checkout, projects
 from doctor.cmake.small_projects import CMake, cmake_at, find_cmake, generator
+from doctor.cmake.transcript import Lookup
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Finding, Fix, Severity
@@ -38,7 +39,7 @@ def check_cmake(context: Context) -> Outcome | Finding:
 
 def _cmake_needed(context: Context) -> tuple[str, str, str]:
     if tree := checkout(context):
-        minimum = str(tree.cmake_minimum or "0")
+        minimum = tree.cmake_minimum or "0"
         return minimum, minimum, "this source needs"
     required, wanted = zip(*(_CMAKE_RANGE[name] for name in projects(context)), strict=True)
     return max(required, key=version_of), max(wanted, key=version_of), "current releases need"
@@ -88,12 +89,14 @@ def check_python(context: Context) -> Outcome | Finding:
     option = next((name for name in _PYTHON_OPTIONS if defines.get(name)), None)
     path = defines[option] if option else context.runner.which("python3")
     version = _python_version(context, path) if path else None
-    if version and version_of(version) >= version_of(str(minimum)):
+    if version and version_of(version) >= version_of(minimum):
         return Outcome(f"Python {version}", facts={"python": {"path": path, "version": version}})
     state = f"{path} is Python {version}" if version else f"{path or 'python3'} does not run"
     summary = f"The build runs Python {minimum} or newer, and {state}."
-    if newer := _other_python(context, str(minimum)):
-        fix = configure_with({option or _python_option(context): newer}, f"Use {newer}")
+    if newer := _other_python(context, minimum):
+        own, general = _PYTHON_OPTIONS
+        name = option or (own if tree and tree.has(own) else general)
+        fix = configure_with({name: newer}, f"Use {newer}")
     else:
         need = "newer-python" if version else "python"
         fix = Fix(f"Install Python {minimum} or newer.", install(context, need))
@@ -106,17 +109,11 @@ def _python_minimum(tree: Checkout) -> str | None:
     """Where the top level asks in several branches, the highest. The trial finds any other."""
     lookups = [*tree.stated("find_package", "Python3"), *tree.stated("find_package", "Python")]
     asked = [
-        "".join(word for word in command.arguments[1:2] if word[0].isdigit()) or "3"
+        Lookup(command.name, command.arguments, ()).version or "3"
         for command in lookups
         if "REQUIRED" in command.arguments and (tree.project == "ck" or tree.is_reached(command))
     ]
     return max((text.partition("...")[0] for text in asked), key=version_of, default=None)
-
-
-def _python_option(context: Context) -> str:
-    tree = checkout(context)
-    own, general = _PYTHON_OPTIONS
-    return own if tree and tree.has(own) else general
 
 
 def _python_version(context: Context, path: str) -> str | None:

@@ -1,7 +1,5 @@
 """Does a process get the XNACK mode that it asks for, and will the build load in that mode?"""
 
-import re
-
 from doctor.cmake.gpu_targets import asked
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
@@ -12,6 +10,7 @@ from doctor.gpu.driver import DEVICE_PRIVATE, SVM, Driver, driver
 from doctor.gpu.loading import load_fault
 from doctor.gpu.survey import visible_gpus
 from doctor.gpu.xnack_mode import VARIABLE, Obstacle, device_targets, xnack
+from envs.support.versions import version_of
 
 _GFXOFF = 0x8000
 _NO_POWER_MANAGEMENT = "amdgpu.ppfeaturemask=0xffff3fff amdgpu.runpm=0"
@@ -86,7 +85,7 @@ def check_power_management(context: Context) -> Outcome | Finding:
 
 def _is_of_the_affected_age(amdgpu: Driver) -> bool:
     """AMD numbers its driver after the kernel that it comes from."""
-    return re.match(r"[345]\.", amdgpu.version or amdgpu.kernel or "") is not None
+    return version_of(amdgpu.version or amdgpu.kernel).major in (3, 4, 5)
 
 
 CHECKS = (

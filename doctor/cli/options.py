@@ -9,6 +9,8 @@ from doctor.core.check import Request
 from doctor.render import FORMATS
 from doctor.targets.typed import read_targets
 from envs.runners.base import Runner, Variables
+from envs.runners.host import HostRunner
+from envs.runners.sysroot import SysrootRunner
 from envs.support.commandline import parse_defines, split_list
 from envs.support.errors import UsageError
 
@@ -100,8 +102,6 @@ def open_system(
     args: argparse.Namespace, *, variables: Variables | None = None, writable: bool = False
 ) -> Runner:
     if args.sysroot:
-        from envs.runners.sysroot import SysrootRunner
-
         return SysrootRunner(args.sysroot)
     assignments = (item.partition("=") for item in args.setenv)
     typed = {name: value if equals else None for name, equals, value in assignments}
@@ -110,6 +110,4 @@ def open_system(
         from doctor.cli.sandboxes import open_isolated
 
         return open_isolated(args, variables, writable=writable)
-    from envs.runners.host import HostRunner
-
     return HostRunner(variables)

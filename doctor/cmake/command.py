@@ -6,7 +6,6 @@ from pathlib import Path
 
 from doctor.checkout import Checkout, required_checkout
 from doctor.checkout.cmake_cache import read_cache
-from doctor.checkout.files import LISTS
 from doctor.cmake.gpu_targets import asked, requested_targets, target_option
 from doctor.cmake.small_projects import find_cmake, generator, toolchain_defines
 from doctor.core.check import Context, once
@@ -71,8 +70,7 @@ def _own_toolchain(context: Context, tree: Checkout) -> dict[str, str | None]:
     """Unless this is set, even to nothing, current MIOpen loads a file that picks the compiler."""
     name = "CMAKE_TOOLCHAIN_FILE"
     is_open = name not in context.runner.environ and name not in context.request.defines
-    is_read = name in tree.files.scripts.get(str(tree.root / LISTS), "")
-    return {name: ""} if tree.project == "miopen" and is_read and is_open else {}
+    return {name: ""} if tree.project == "miopen" and name in tree.top_script and is_open else {}
 
 
 def _target_defines(context: Context, tree: Checkout) -> dict[str, str]:

@@ -90,7 +90,7 @@ class _Search:
     def answer(self, error: Message, switches: Switches) -> None:
         """If the tree refuses our changes, as in "A and B must be equal", turn more off."""
         refusal = switches.nearest_conditions(error.stack) if error.is_the_trees else []
-        names = switches.names_in(word for condition in refusal for word in condition.words)
+        names = switches.tested_by(refusal)
         for stack, way in self.chosen.items():
             if not self.has_failed and not way.keys().isdisjoint(names):
                 others = (w for w in switches.ways_around(refusal) if w.keys() - way.keys())

@@ -62,14 +62,17 @@ class Switches:
         """Changes that each only turn features off, and should make one of the conditions fail."""
         ways: list[Changes] = []
         for words, holds in conditions:
-            off = self._turned_off(self.names_in(words))
+            off = self._turned_off(self._names_in(words))
             needs_all = ("OR" if holds else "AND") in words
             ways += [] if needs_all else [{name: value} for name, value in off.items()]
             ways.append(off)
         return [way for index, way in enumerate(ways) if way and way not in ways[:index]]
 
-    def names_in(self, words: Iterable[str], steps: int = _MOST_STEPS_TO_AN_OPTION) -> list[str]:
-        """The variables in a condition, and those from which the tree computes them."""
+    def tested_by(self, conditions: Iterable[Condition]) -> list[str]:
+        """The variables in the conditions, and those from which the tree computes them."""
+        return self._names_in(word for condition in conditions for word in condition.words)
+
+    def _names_in(self, words: Iterable[str], steps: int = _MOST_STEPS_TO_AN_OPTION) -> list[str]:
         names = list(dict.fromkeys(re.findall(r"[A-Za-z_][\w-]*", " ".join(words))))
         computed = [name for name in names if steps and name not in self._values]
         inputs = [
@@ -78,7 +81,7 @@ class Switches:
             for words in (command.arguments[1:], *(c.words for c in command.conditions[-1:]))
             for word in words
         ]
-        return list(dict.fromkeys(names + self.names_in(inputs, steps - 1))) if inputs else names
+        return list(dict.fromkeys(names + self._names_in(inputs, steps - 1))) if inputs else names
 
     def commands_setting(self, names: Iterable[str]) -> Iterator[Command]:
         """By convention a command names its result first, as in `set(NAME ...)`."""
@@ -98,12 +101,8 @@ class Switches:
         for parent in (*Path(directory).parents, tree.root):
             if not parent.is_relative_to(tree.top) or tree.root == Path(directory):
                 continue
-            commands = tree.commands_in(str(parent / LISTS))
-            commands = [
-                *commands,
-                *(tree.stated("add_subdirectory") if parent == tree.root else ()),
-            ]
-            for command in commands:
+            included = tree.stated("add_subdirectory") if parent == tree.root else ()
+            for command in (*tree.commands_in(str(parent / LISTS)), *included):
                 if command.name == "add_subdirectory" and _leads_to(command, parent, directory):
                     return [command, *self._added_by(str(parent))]
         return []

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from doctor.checkout.knowledge import Package, package_named
-from doctor.checkout.syntax import is_on
+from doctor.checkout.syntax import argument_after, is_on
 
 RECORDER = "record.cmake"
 _MESSAGE = re.compile(
@@ -108,8 +108,7 @@ class Download:
     stack: Stack
 
     def detail(self, keyword: str) -> str:
-        words = self.details
-        return words[words.index(keyword) + 1] if keyword in words[:-1] else ""
+        return argument_after(keyword, self.details)
 
     @property
     def variable(self) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import tempfile
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,7 +17,7 @@ from doctor.checkout.private_copy import Original
 from doctor.checkout.syntax import literal
 from doctor.cmake.command import first_command
 from doctor.cmake.small_projects import find_cmake, generator, lookup_probe, without_linking
-from doctor.cmake.transcript import RECORDER, Transcript, read_transcript
+from doctor.cmake.transcript import RECORDER, Lookup, Transcript, read_transcript
 from doctor.core.check import PATIENCE, Context, Skip, once
 from doctor.core.probe import ask, place_source
 from envs.support.paths import remove_tree
@@ -140,11 +141,13 @@ def _real_path(context: Context, path: str) -> str:
     return os.path.normpath(tree.root / path)
 
 
-def look_up(context: Context, name: str, lookups: Sequence[str]) -> Transcript:
+def look_up(context: Context, lookups: Sequence[str]) -> list[Lookup]:
     """Run some lookups, such as `find_package(BZip2)`, in a small project of their own."""
-    recorder = literal(str(_recorder(context)))
+    if not lookups:
+        return []
+    recorder, name = literal(str(_recorder(context))), f"lookups-{uuid.uuid4().hex[:8]}"
     lines = (f"include({recorder})", "list(APPEND CMAKE_PREFIX_PATH /opt/rocm)", *lookups)
-    return read_transcript(lookup_probe(context, name, "\n".join(lines)).stderr)
+    return read_transcript(lookup_probe(context, name, "\n".join(lines)).stderr).lookups
 
 
 @once

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import cast
 
 from doctor.core.model import Blame, Evidence, Finding, Fix, Severity
 from envs.support.datafile import read_bundled
@@ -28,17 +27,10 @@ class Cause:
 def _family(name: str) -> dict[str, Cause]:
     path = CATALOGUE / f"{name}.toml"
     entries = read_bundled(path) if name.isalpha() and path.exists() else {}
-    return {
-        cause_id: Cause(
-            cause_id,
-            entry["title"],
-            cast(Blame, entry["blame"]),
-            " ".join(entry["explanation"].split()),
-            " ".join(entry["fix"].split()),
-            tuple(entry.get("needs", ())),
-        )
-        for cause_id, entry in entries.items()
-    }
+    for entry in entries.values():
+        entry |= {key: " ".join(entry[key].split()) for key in ("explanation", "fix")}
+        entry["needs"] = tuple(entry.get("needs", ()))
+    return {cause_id: Cause(cause_id, **entry) for cause_id, entry in entries.items()}
 
 
 def all_causes() -> dict[str, Cause]:

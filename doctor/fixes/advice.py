@@ -10,15 +10,17 @@ from doctor.core.model import Finding, Fix
 from doctor.toolchain.installs import installs
 from envs.catalog.distro import Distro, identify
 from envs.catalog.profiles import Profile, load_profile
-from envs.runners.base import Variables
+from envs.runners.base import Runner, Variables
 from envs.support.versions import series_of
 
 
 @once
 def distro(context: Context) -> Distro | None:
-    runner = context.runner
-    text = runner.read_text("/etc/os-release") or runner.read_text("/usr/lib/os-release")
-    return identify(text) if text else None
+    return identify(text) if (text := os_release(context.runner)) else None
+
+
+def os_release(runner: Runner) -> str | None:
+    return runner.read_text("/etc/os-release") or runner.read_text("/usr/lib/os-release")
 
 
 def distro_profile(context: Context) -> Profile:
@@ -44,23 +46,20 @@ def install(context: Context, *needs: str, **values: str) -> tuple[str, ...]:
         values["rocm"] = DISTRO_ROCM
     elif rocm and rocm.release:
         if rocm.root.startswith("/opt/rocm") and "amd" in distro_profile(context):
-            values = _amd_packages(context, rocm.release) | values
+            values.setdefault("rocm", rocm.release)
+            if amd.is_packaged_by_gpu_family(rocm.release):
+                family = amd.GPU_FAMILY.search(_amd_packages(context, rocm.release))
+                values.setdefault("gpu_family", family[0] if family else "")
         else:  # a tarball or pip: the distro's ROCm packages would be of another release
             needs = tuple(need for need in needs if need not in amd.release_bound_needs())
     commands = install_commands(found, needs, values, sudo=bool(sudo(context)))
     return after_repair(context, commands)
 
 
-def _amd_packages(context: Context, release: str) -> dict[str, str]:
-    """The values that select AMD's packages of this release, and of the installed GPU family."""
-    from envs.catalog import amd
-
-    if not amd.is_packaged_by_gpu_family(release):
-        return {"rocm": release}
+def _amd_packages(context: Context, release: str) -> str:
+    """Lists the installed packages of this release that are for one GPU family."""
     pattern = f"amdrocm*{series_of(release)}-gfx*"
-    listed = context.runner.shell('dpkg-query -W "$1" | awk NF==2; rpm -qa "$1"', pattern).stdout
-    family = amd.GPU_FAMILY.search(listed)
-    return {"rocm": release, "gpu_family": family[0] if family else ""}
+    return context.runner.shell('dpkg-query -W "$1" | awk NF==2; rpm -qa "$1"', pattern).stdout
 
 
 def after_repair(context: Context, commands: Sequence[str]) -> tuple[str, ...]:

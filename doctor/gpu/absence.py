@@ -169,9 +169,7 @@ def amd_cards(runner: Runner) -> list[str]:
     """The sysfs directory of each AMD GPU on the PCI bus, whatever driver it has."""
     vendors = sysfs.read_files(runner, sysfs.PCI_VENDORS)
     folders = [posixpath.dirname(p) for p, text in vendors.items() if sysfs.number(text) == AMD]
-    classes = (
-        sysfs.read_files(runner, *(f"{folder}/class" for folder in folders)) if folders else {}
-    )
+    classes = sysfs.read_files(runner, *(f"{folder}/class" for folder in folders))
     return [
         posixpath.dirname(path)
         for path, text in classes.items()

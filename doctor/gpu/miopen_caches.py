@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from doctor.gpu import sysfs
 from envs.runners.base import Runner
+from envs.runners.filetree import is_within
 
 TEMP_VARIABLES = ("TMPDIR", "TMP", "TEMP", "TEMPDIR")
 KERNEL_CACHE, USER_DATABASE = "MIOPEN_CUSTOM_CACHE_DIR", "MIOPEN_USER_DB_PATH"
@@ -64,5 +65,5 @@ def volumes(runner: Runner) -> list[Volume] | None:
 
 def volume_of(path: str, mounted: list[Volume]) -> Volume | None:
     """The innermost mount that holds the path. Of two at one point, the later covers the other."""
-    holding = [v for v in reversed(mounted) if f"{path}/".startswith(f"{v.point.rstrip('/')}/")]
+    holding = [volume for volume in reversed(mounted) if is_within(path, volume.point)]
     return max(holding, key=lambda volume: len(volume.point), default=None)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from doctor.checks.profiler import HOOKS
 from doctor.core.check import Context
+from doctor.fixes.advice import os_release
 from doctor.gpu import sysfs
 from doctor.gpu.absence import amd_cards, in_container
 from doctor.gpu.anonymity import Anonymiser
@@ -101,7 +102,7 @@ def _devices(context: Context) -> Saved:
 
 def _system(context: Context, hide: Anonymiser) -> Saved:
     runner = context.runner
-    if text := runner.read_text("/etc/os-release") or runner.read_text("/usr/lib/os-release"):
+    if text := os_release(runner):
         yield "/etc/os-release", _lines(_OS_RELEASE_LINES, text)
     if (mounted := volumes(runner)) is None:
         return

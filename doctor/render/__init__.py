@@ -1,5 +1,6 @@
 """Rendering the same report in each output format."""
 
+import json
 import sys
 from importlib import import_module
 
@@ -15,8 +16,6 @@ def emit(report: Report, format: str, *, verbose: bool = False) -> None:
 
         show(lay_out(report, verbose=verbose))
     elif format == "json":
-        import json
-
         from doctor.core.schema import report_to_json
 
         print(json.dumps(report_to_json(report), indent=2))

@@ -157,6 +157,14 @@ def required_toolchain(context: Context) -> Toolchain:
     return found
 
 
+def hip_toolchain(context: Context) -> tuple[Toolchain, Compiler]:
+    """For a check that needs a HIP compiler: the toolchain, and that compiler."""
+    tools = toolchain(context)
+    if tools is None or tools.hip is None:
+        raise Skip("no HIP compiler")
+    return tools, tools.hip
+
+
 def _system_compiler(context: Context, flags: tuple[str, ...]) -> Compiler | None:
     path = next(filter(None, map(context.runner.which, ("c++", "g++", "clang++"))), None)
     return interrogate(context, path, flags) if path else None

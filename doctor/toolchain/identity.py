@@ -10,6 +10,7 @@ from doctor.core.check import Context
 from doctor.core.probe import ask
 from envs.runners.base import Variables
 from envs.support.process import NOT_EXECUTABLE, NOT_FOUND
+from envs.support.versions import version_of
 
 Kind = Literal["clang", "gcc", "nvcc", "other", "broken"]
 
@@ -39,7 +40,7 @@ class Compiler:
 
     @property
     def major(self) -> int | None:
-        return int(self.version.split(".")[0]) if self.version else None
+        return version_of(self.version).major or None
 
     @property
     def clang(self) -> str | None:

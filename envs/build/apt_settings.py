@@ -5,7 +5,6 @@ from pathlib import Path
 
 import distro
 
-from envs.runners.host_programs import find_program
 from envs.runners.passthrough import host_proxies
 from envs.support.process import run_on_host
 
@@ -17,7 +16,7 @@ _PASSED_ON = re.compile(
 
 
 def _output(*argv: str) -> list[str]:
-    return run_on_host(argv, timeout=60).stdout.splitlines() if find_program(argv[0]) else []
+    return run_on_host(argv, timeout=60).stdout.splitlines()
 
 
 def archive_options() -> list[str]:

@@ -102,9 +102,7 @@ def build_proxies(recipe: Recipe) -> dict[str, str]:
 
 def host_settings(recipe: Recipe) -> Step:
     """A step that lets apt in an image reach its archive the way that the host's does."""
-    options = (
-        apt_settings.archive_options() if recipe.environment.profile["manager"] == "apt" else []
-    )
-    if not options:
+    is_apt = recipe.environment.profile["manager"] == "apt"
+    if not is_apt or not (options := apt_settings.archive_options()):
         return ()
     return (f"printf '%s\\n' {shlex.join(options)} > /etc/apt/apt.conf.d/99host",)

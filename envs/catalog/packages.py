@@ -28,7 +28,7 @@ NEEDS = frozenset(
 )
 DISTRO_ROCM = "distro"
 """In place of a release: the machine has the distro's own ROCm, so AMD's must stay out."""
-_PACKAGE_NAME = r"\w[\w.+-]*"
+PACKAGE_NAME = r"\w[\w.+-]*"
 REPOSITORY_FILES = (
     "/etc/apt/sources.list /etc/apt/sources.list.d/* /etc/yum.repos.d/* /etc/zypp/repos.d/*"
 )
@@ -72,7 +72,7 @@ def resolve(
     for need in needs:
         entry = entries.get(f"{need}:{known.get('gcc')}") or entries.get(need, {})
         names = _fill(entry.get("names", ""), known).split()
-        usable = names and all(re.fullmatch(_PACKAGE_NAME, name) for name in names)
+        usable = names and all(re.fullmatch(PACKAGE_NAME, name) for name in names)
         if not usable or ("from" in entry and not repositories):
             unavailable.append(need)
             continue
@@ -133,7 +133,7 @@ def installed_by(commands: Sequence[str]) -> tuple[str, tuple[str, ...]] | None:
     """The package manager and packages of advised commands. None if they do anything more."""
     for manager, driver in load_data("managers").items():
         plain = [text.removeprefix("sudo ") for text in commands]
-        pattern = rf"{re.escape(driver['install'])}((?: {_PACKAGE_NAME})+)"
+        pattern = rf"{re.escape(driver['install'])}((?: {PACKAGE_NAME})+)"
         installs = [re.fullmatch(pattern, text) for text in plain if text != driver.get("refresh")]
         if installs and all(installs):
             return manager, _once(name for match in installs if match for name in match[1].split())
@@ -143,7 +143,7 @@ def installed_by(commands: Sequence[str]) -> tuple[str, tuple[str, ...]] | None:
 def _merge_installs(plan: Sequence[str], manager: str, prefix: str) -> tuple[str, ...]:
     """Merge installs into the first, after all commands that add repositories."""
     driver = load_data("managers")[manager]
-    pattern = re.compile(rf"{prefix}{re.escape(driver['install'])}((?: {_PACKAGE_NAME})+)")
+    pattern = re.compile(rf"{prefix}{re.escape(driver['install'])}((?: {PACKAGE_NAME})+)")
     installs = {command: match[1] for command in plan if (match := pattern.fullmatch(command))}
     if not installs:
         return tuple(plan)

@@ -15,10 +15,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from envs.catalog.packages import REPOSITORY_FILES
+from envs.catalog.packages import PACKAGE_NAME, REPOSITORY_FILES
 from envs.catalog.profiles import DATA
 from envs.runners.base import Runner
-from envs.support.errors import ProductError
+from envs.support.errors import InfrastructureError, ProductError
 from envs.support.locks import locked
 from envs.support.paths import cache_dir
 
@@ -26,7 +26,6 @@ OFFLINE_VARIABLE = "ROCM_DOCTOR_OFFLINE"
 Kind = Literal["cmake", "pkg-config", "header", "library", "program"]
 
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*(/\w[\w.+-]*)*", re.ASCII)
-_PACKAGE_NAME = re.compile(r"\w[\w.+-]*", re.ASCII)
 _RETRY_SECONDS = 600
 
 
@@ -83,11 +82,9 @@ def providers(
         return None
     try:
         found = _ask(runner, search, wanted, time.monotonic() + timeout)
-    except (OSError, ProductError):  # a cache that cannot be written, or an engine that fails
+    except (OSError, ProductError):  # the cache cannot be written, or the search or engine fails
         return None
-    if found is None:
-        return None
-    named = {provider for provider in found if _PACKAGE_NAME.fullmatch(provider.package)}
+    named = {it for it in found if re.fullmatch(PACKAGE_NAME, it.package, re.ASCII)}
     return sorted(named, key=lambda it: (len(it.package), it.package, it.origin))
 
 
@@ -97,19 +94,22 @@ class _Index:
     def __init__(self, runner: Runner, folder: Path, deadline: float) -> None:
         self.folder, self._runner, self._deadline = folder, runner, deadline
 
-    def run(self, *argv: str, ok: tuple[int, ...] = (0,)) -> str | None:
+    def run(self, *argv: str, ok: tuple[int, ...] = (0,)) -> str:
         seconds = max(self._deadline - time.monotonic(), 1)
         done = self._runner.run(argv, variables={"LC_ALL": "C"}, timeout=seconds)
-        if done.returncode not in ok and not done.timed_out:
+        if done.timed_out:
+            raise TimeoutError
+        if done.returncode not in ok:
             # After a failure, such as no network, we do not ask again for ten minutes.
             (self.folder / "failed").touch()
-        return done.stdout if done.returncode in ok and not done.timed_out else None
+            raise InfrastructureError("the search failed")
+        return done.stdout
 
 
-_Search = Callable[[_Index, Wanted], list[Provider] | None]
+_Search = Callable[[_Index, Wanted], list[Provider]]
 
 
-def _ask(runner: Runner, search: _Search, wanted: Wanted, deadline: float) -> list[Provider] | None:
+def _ask(runner: Runner, search: _Search, wanted: Wanted, deadline: float) -> list[Provider]:
     described = runner.shell(f"uname -m; cat /etc/os-release {REPOSITORY_FILES}")
     sources = described.stdout.encode(errors="replace")
     folder = cache_dir() / "package-indexes" / hashlib.sha256(sources).hexdigest()[:12]
@@ -123,12 +123,12 @@ def _ask(runner: Runner, search: _Search, wanted: Wanted, deadline: float) -> li
     with locked(folder.with_suffix(".lock"), wait):
         with contextlib.suppress(FileNotFoundError):
             if time.time() - (folder / "failed").stat().st_mtime < _RETRY_SECONDS:
-                return None
+                raise InfrastructureError("the search failed a few minutes ago")
         with runner.online(folder) as online:
             return search(_Index(online, folder, deadline), wanted)
 
 
-def _ask_apt(index: _Index, wanted: Wanted) -> list[Provider] | None:
+def _ask_apt(index: _Index, wanted: Wanted) -> list[Provider]:
     """Search the Contents files that apt-file searches, whether or not it is installed."""
     names = "|".join(map(_literal, wanted.file_names))
     multiarch = r"([a-z0-9_]+-linux-gnu/)?"
@@ -144,8 +144,6 @@ def _ask_apt(index: _Index, wanted: Wanted) -> list[Provider] | None:
     likely = stem if wanted.kind == "program" else f"(lib)?{stem}[0-9.]*-dev"
     arguments = (str(index.folder), f"^{pattern}[[:space:]]", likely)
     listed = index.run("/bin/sh", "-c", (DATA / "search-apt.sh").read_text(), "sh", *arguments)
-    if listed is None:
-        return None
     # Each line is like: usr/include/zlib.h   libdevel/zlib1g-dev,libdevel/other-dev
     rows = (line.rsplit(maxsplit=1) for line in listed.splitlines())
     return [
@@ -160,7 +158,7 @@ def _literal(name: str) -> str:
     return name.replace(".", r"\.").replace("+", r"\+")
 
 
-def _ask_dnf(index: _Index, wanted: Wanted) -> list[Provider] | None:
+def _ask_dnf(index: _Index, wanted: Wanted) -> list[Provider]:
     own = [f"--setopt={name}={index.folder}" for name in ("cachedir", "logdir", "persistdir")]
     own.append("--setopt=optional_metadata_types=filelists")
     prefix = {"cmake": "/*/", "library": "/*/lib*/", "pkg-config": "/*/"}.get(wanted.kind)
@@ -168,12 +166,10 @@ def _ask_dnf(index: _Index, wanted: Wanted) -> list[Provider] | None:
     files = ",".join(start + name for start in prefixes for name in wanted.file_names)
     query = ["repoquery", "--queryformat=%{name} %{repoid}\\n", f"--whatprovides={files}"]
     listed = index.run("dnf", "--quiet", "--assumeno", *own, *query)
-    if listed is None:
-        return None
     return [Provider(*pair) for pair in re.findall(r"(?m)^(\S+) (\S+)$", listed)]
 
 
-def _ask_zypper(index: _Index, wanted: Wanted) -> list[Provider] | None:
+def _ask_zypper(index: _Index, wanted: Wanted) -> list[Provider]:
     """zypper loads no file lists, so this goes by what packages declare that they provide."""
     zypper = ["env", f"ZYPP_LOGFILE={index.folder}/log", f"ZYPP_LOCKFILE_ROOT={index.folder}"]
     zypper += [f"ZYPPTMPDIR={index.folder}"]
@@ -181,8 +177,6 @@ def _ask_zypper(index: _Index, wanted: Wanted) -> list[Provider] | None:
     search = ["search", "--details", "--provides", "--match-exact", "--case-sensitive"]
     # 104: nothing matches. 106: one of the repositories could not be reached.
     listed = index.run(*zypper, *search, *wanted.capabilities, ok=(0, 104, 106))
-    if listed is None:
-        return None
     rows = re.findall(r'<solvable [^>]*?name="([^"]+)"[^>]*?repository="([^"]*)"', listed)
     return [Provider(*row) for row in rows]
 

@@ -7,6 +7,8 @@ import sys
 import threading
 from pathlib import Path
 
+from envs.catalog.distro import host_distro
+from envs.catalog.packages import install_commands
 from envs.runners.passthrough import SYSTEM_PATH
 from envs.support.errors import InfrastructureError
 
@@ -35,9 +37,6 @@ def require_file(path: Path, need: str) -> None:
 
 def install_script(need: str) -> str:
     """The command line that installs it on this machine, or "" if there is none."""
-    from envs.catalog.distro import host_distro
-    from envs.catalog.packages import install_commands
-
     return " && ".join(install_commands(host_distro(), [need], sudo=os.geteuid() != 0))
 
 

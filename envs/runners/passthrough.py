@@ -37,10 +37,8 @@ def host_proxies() -> dict[str, str]:
 
 
 def configured_proxies(profile: Profile) -> dict[str, str]:
-    proxy = profile.get("proxy")
-    return _in_both_cases(
-        dict(zip(PROXY_VARIABLES, (proxy, proxy, profile.get("no_proxy")), strict=True))
-    )
+    proxy, direct = profile.get("proxy"), profile.get("no_proxy")
+    return _in_both_cases({"http_proxy": proxy, "https_proxy": proxy, "no_proxy": direct})
 
 
 def _in_both_cases(variables: Variables) -> dict[str, str]:

@@ -86,8 +86,8 @@ def _refused_options(context: Context, error: Message, switches: Switches) -> Bl
     if not error.is_the_trees or error not in first_trial(context).transcript.errors:
         return None
     typed = context.request.typed_options
-    words = [word for each in switches.nearest_conditions(error.stack) for word in each.words]
-    if not (blamed := {name: typed[name] for name in switches.names_in(words) if name in typed}):
+    tested = switches.tested_by(switches.nearest_conditions(error.stack))
+    if not (blamed := {name: typed[name] for name in tested if name in typed}):
         return None
     summary = f"Configure stops with {options(blamed)}."
     fix = Fix("Change the options as the message says.")

@@ -88,8 +88,9 @@ def _follows_from(error: Message, lookup: Lookup, switches: Switches) -> bool:
     package = lookup.package
     names = {name.lower() for name in (lookup.name, package.title, package.targets) if name}
     if error.is_the_trees:
-        words = [word for each in switches.conditions(error.stack) for word in each.words]
-        tested = {name.lower() for name in switches.names_in(words)}
+        conditions = switches.conditions(error.stack)
+        tested = {name.lower() for name in switches.tested_by(conditions)}
+        words = (word for each in conditions for word in each.words)
         targets = {part.lower() for word in words if "::" in word for part in word.split("::")}
         return lookup.variable.lower() in tested or not names.isdisjoint(targets)
     if _lists_variables(error):

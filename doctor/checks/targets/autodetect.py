@@ -25,12 +25,12 @@ def missing_target_faults(context: Context) -> Iterator[Finding]:
     request = asked(context)
     if not request.origin and (ignored := ignored_options(context)):
         yield _ignored(context, ignored[0])
+    elif (request.reading.native or not request.origin) and not machine_is_described(context):
+        raise Skip("the saved machine does not say whether it has a GPU")
     elif request.reading.native and not usable_gpus(context):
-        _skip_if_gpus_are_unknown(context)
         summary = "The target `native` stands for this machine's GPUs, and none can be used."
         yield finding("targets.autodetect", summary, fix=_naming_fix(context))
     elif not request.origin and not usable_gpus(context):
-        _skip_if_gpus_are_unknown(context)
         severity, outcome = _outcome(context)
         summary = f"No GPU target is given and there is no GPU to detect, so {outcome}."
         yield finding("targets.autodetect", summary, severity=severity, fix=_naming_fix(context))
@@ -45,22 +45,13 @@ def missing_target_faults(context: Context) -> Iterator[Finding]:
         )
 
 
-def _skip_if_gpus_are_unknown(context: Context) -> None:
-    if not machine_is_described(context):
-        raise Skip("the saved machine does not say whether it has a GPU")
-
-
 def _outcome(context: Context) -> tuple[Severity, str]:
     if named_project(context) != "ck":
         return "warning", "the compiler builds for a default GPU such as gfx906, silently"
-    if (tree := source_tree(context)) and has_no_default_targets(tree.root, _hip_version(context)):
+    tree, tools = source_tree(context), toolchain(context)
+    if tree and has_no_default_targets(tree, tools.hip_version if tools else None):
         return "error", "Composable Kernel has no default list for this HIP, and builds for no GPU"
     return "warning", "Composable Kernel builds for its whole default list, which takes far longer"
-
-
-def _hip_version(context: Context) -> str | None:
-    found = toolchain(context)
-    return found.hip_version if found else None
 
 
 def _naming_fix(context: Context) -> Fix:

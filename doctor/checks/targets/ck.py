@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from doctor.cmake.gpu_targets import (
@@ -19,19 +18,21 @@ from doctor.core.check import Context
 from doctor.core.model import Finding, Fix, Severity
 from doctor.fixes.advice import options
 from doctor.targets.ck_limits import ck_group, needs_gpu_archs, unsupported_reason
-from envs.support.datafile import read_text
 from envs.support.versions import version_of
 
 if TYPE_CHECKING:
     from doctor.checkout import Checkout
 
 _HEADER, _ADDRESSING = "include/ck/ck.hpp", "CK_BUFFER_RESOURCE_3RD_DWORD"
+_INSTANCES = "INSTANCES_ONLY"
 
 
 def ck_faults(context: Context, severity: Severity) -> Iterator[Finding]:
     targets = requested_targets(context)
     tree = source_tree(context)
-    dropped = _dropped_by(tree.root) if tree else ()
+    script = tree.top_script if tree else ""
+    listed = re.search(r"set\(CK_UNSUPPORTED_GPU_TARGETS\s([^)]*)", script)
+    dropped = re.findall(r"gfx\w+", listed[1]) if listed else []
     kept = [target for target in targets if target not in dropped]
     for target in targets:
         reason = _unsupported(tree, target) if tree else unsupported_reason("ck", target)
@@ -50,29 +51,27 @@ def ck_faults(context: Context, severity: Severity) -> Iterator[Finding]:
             )
     if needs_gpu_archs(kept) and target_option(context) != "GPU_ARCHS":
         yield _mixed(context, kept, severity)
-    elif tree and "INSTANCES_ONLY" in context.request.defines and asked(context).origin:
-        yield from _instances_only(tree.root)
-
-
-def _text(path: Path) -> str:
-    return read_text(path) if path.is_file() else ""
-
-
-def _dropped_by(root: Path) -> list[str]:
-    listed = re.search(r"set\(CK_UNSUPPORTED_GPU_TARGETS\s([^)]*)", _text(root / "CMakeLists.txt"))
-    return re.findall(r"gfx\w+", listed[1]) if listed else []
+    elif _INSTANCES in script and _INSTANCES in context.request.defines and asked(context).origin:
+        yield finding(
+            "targets.mixed-families",
+            f"{_INSTANCES}, even when OFF, can make Composable Kernel choose sources for its "
+            "default GPUs and not for GPU_TARGETS.",
+            severity="warning",
+            subject=_INSTANCES,
+            fix=Fix(f"Leave out {_INSTANCES} or GPU_TARGETS, and use a fresh build directory."),
+        )
 
 
 def _unsupported(tree: Checkout, target: str) -> str | None:
     # A development tree is newer than the release that it names, and may have added a GPU since.
     # So the table is trusted only about GPUs that CK has dropped.
     dropped = tree.rocm_release and unsupported_reason("ck", target, tree.rocm_release)
-    return (unsupported_reason("ck", target) if dropped else None) or _unknown_to(tree.root, target)
+    return (unsupported_reason("ck", target) if dropped else None) or _unknown_to(tree, target)
 
 
-def _unknown_to(root: Path, target: str) -> str | None:
+def _unknown_to(tree: Checkout, target: str) -> str | None:
     """ck.hpp defines an addressing macro for each supported GPU. No kernel compiles without it."""
-    header = _text(root / _HEADER).replace("\\\n", " ")
+    header = tree.read(_HEADER).replace("\\\n", " ")
     guarded = re.findall(r"(?m)^#(if|elif|else)\b(.*)\n(?:[ \t]*//.*\n)*#define (\w+)", header)
     name = target.partition(":")[0].removesuffix("-strict")
     if all(macro != _ADDRESSING for *_, macro in guarded) or not name.startswith("gfx"):
@@ -87,10 +86,10 @@ def _unknown_to(root: Path, target: str) -> str | None:
     return f"This Composable Kernel does not support {name}: {_HEADER} has no {_ADDRESSING} for it"
 
 
-def has_no_default_targets(root: Path, hip_version: str | None) -> bool:
+def has_no_default_targets(tree: Checkout, hip_version: str | None) -> bool:
     """Newer trees leave their default list empty from some HIP release on."""
     empty = r'GREATER_EQUAL (\d+)(\d{3})\d{5}\)\s*set\(CK_GPU_TARGETS ""\)'
-    match = re.search(empty, _text(root / "CMakeLists.txt"))
+    match = re.search(empty, tree.top_script)
     return match is not None and version_of(hip_version) >= version_of(f"{match[1]}.{match[2]}")
 
 
@@ -113,15 +112,3 @@ def _mixed(context: Context, targets: list[str], severity: Severity) -> Finding:
         "and sources meant for one family can fail for another."
     )
     return finding("targets.mixed-families", summary, severity=severity, fix=fix)
-
-
-def _instances_only(root: Path) -> Iterator[Finding]:
-    if "INSTANCES_ONLY" in _text(root / "CMakeLists.txt"):
-        yield finding(
-            "targets.mixed-families",
-            "INSTANCES_ONLY, even when OFF, can make Composable Kernel choose sources for its "
-            "default GPUs and not for GPU_TARGETS.",
-            severity="warning",
-            subject="INSTANCES_ONLY",
-            fix=Fix("Leave out INSTANCES_ONLY or GPU_TARGETS, and use a fresh build directory."),
-        )

@@ -1,7 +1,5 @@
 """Running checks side by side, each after its prerequisites and within a deadline."""
 
-from __future__ import annotations
-
 import contextlib
 import threading
 import time

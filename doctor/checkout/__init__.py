@@ -1,7 +1,5 @@
 """What can be read from a source tree without running it."""
 
-from __future__ import annotations
-
 from doctor.checkout.cmake_cache import remembered_options
 from doctor.checkout.knowledge import PROJECT_NAMES
 from doctor.checkout.location import Location, locate

@@ -1,7 +1,5 @@
 """The files of a source tree, listed and read once however many checks ask for them."""
 
-from __future__ import annotations
-
 import os
 import re
 import stat

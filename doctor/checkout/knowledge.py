@@ -1,7 +1,5 @@
 """What a tree's CMake files do not say: the facts in doctor/data."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache

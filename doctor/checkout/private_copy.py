@@ -4,8 +4,6 @@ Links to the files would not do: a program on the host writes through them, `ins
 as links, and `..` leads out of them.
 """
 
-from __future__ import annotations
-
 import os
 import shutil
 import stat

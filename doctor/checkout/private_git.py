@@ -4,8 +4,6 @@ It borrows the checkout's objects. The checkout's own `.git` would not do: `git 
 rewrites the index, and some projects install hooks while they configure.
 """
 
-from __future__ import annotations
-
 import shutil
 import tempfile
 from pathlib import Path

@@ -1,7 +1,5 @@
 """What a checkout states plainly enough to be read without running anything."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping

@@ -3,8 +3,6 @@
 Nothing is evaluated here. What a file does is for CMake to say (see doctor/cmake/trial.py).
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass

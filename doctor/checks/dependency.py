@@ -1,7 +1,5 @@
 """A package that CMake does not find: the words for it, and lookups that need no checkout."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 import shlex

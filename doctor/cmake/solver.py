@@ -4,8 +4,6 @@ Each trial tests one guess for every blocker at once, so the number of trials do
 the number of missing packages.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial

@@ -1,7 +1,5 @@
 """Guessing which options keep a CMake command from being reached. A trial then proves the guess."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """Reading what CMake printed during a trial configure, with the records of record.cmake."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace

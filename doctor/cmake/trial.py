@@ -1,7 +1,5 @@
 """Configuring the user's tree for real, in a private copy, with record.cmake loaded."""
 
-from __future__ import annotations
-
 import os
 import re
 import tempfile

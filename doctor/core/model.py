@@ -1,7 +1,5 @@
 """What checks and log rules return, and what every format renders."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal

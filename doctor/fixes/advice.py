@@ -1,7 +1,5 @@
 """Making a fix for this machine: packages to install, variables to set or CMake options."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Mapping, Sequence
 

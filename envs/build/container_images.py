@@ -1,7 +1,5 @@
 """Building, importing and pulling the images that podman and Docker run."""
 
-from __future__ import annotations
-
 import shlex
 import tempfile
 from collections.abc import Callable, Mapping

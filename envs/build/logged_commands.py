@@ -1,7 +1,5 @@
 """Running the long commands that build an environment, with secrets masked in their output."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import deque

@@ -1,7 +1,5 @@
 """From an environment's definition to a runner inside it, building what is not cached."""
 
-from __future__ import annotations
-
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Sequence

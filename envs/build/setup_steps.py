@@ -1,7 +1,5 @@
 """The steps that turn a bare distro into an environment, whichever engine carries them out."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

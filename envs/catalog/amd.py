@@ -1,7 +1,5 @@
 """AMD's package repositories, and the releases that each distro can have."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Identifying a distro, and finding the data file that describes it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

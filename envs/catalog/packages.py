@@ -3,8 +3,6 @@
 A need is a name for a dependency that is the same on every distro, such as "boost".
 """
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The files in data/distros: each says what a distro's packages and its image are made of."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from functools import cache

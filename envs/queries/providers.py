@@ -3,8 +3,6 @@
 The indexes are downloaded into our own cache, so this needs no root and does not change the system.
 """
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import os

@@ -1,7 +1,5 @@
 """Finding a container engine that works here, and working around what is wrong with it."""
 
-from __future__ import annotations
-
 import json
 import os
 import resource

@@ -1,7 +1,5 @@
 """The errors of a trial configure that no missing package explains."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The lookups that failed in a trial configure, and which of them the build cannot do without."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from collections.abc import Collection, Iterator

@@ -4,8 +4,6 @@ Such a tree configures, and fails much later. Text search only picks the suspect
 reported until the compiler has refused a real source with its real command.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import re

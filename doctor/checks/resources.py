@@ -16,6 +16,7 @@ from envs.runners.host import HostRunner
 _MEMORY_PER_JOB = {"miopen": 2 * GIB, "ck": 2 * GIB, "cmake": GIB // 2}
 _DISK = {"miopen": 5 * GIB, "ck": 5 * GIB, "cmake": GIB // 8}
 _JOBS_VARIABLE = "CMAKE_BUILD_PARALLEL_LEVEL"
+_MAKE_JOBS = re.compile(r"-j *(\d+)")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ def _too_little(room: Capacity) -> Finding | None:
 
 def _too_many_jobs(context: Context, room: Capacity) -> Finding | None:
     environ = context.runner.environ
-    in_makeflags = re.search(r"-j *(\d+)", environ.get("MAKEFLAGS", ""))
+    makeflags = environ.get("MAKEFLAGS", "")
+    in_makeflags = _MAKE_JOBS.search(makeflags)
     variable, asked = _JOBS_VARIABLE, environ.get(_JOBS_VARIABLE, "")
     if in_makeflags and not asked:
         variable, asked = "MAKEFLAGS", in_makeflags[1]
@@ -70,7 +72,11 @@ def _too_many_jobs(context: Context, room: Capacity) -> Finding | None:
     who = f"{variable} asks for" if asked else "By default, ninja starts"
     summary = f"{who} {jobs} jobs, but {size(room.memory)} of memory is safe for {room.jobs}."
     text = f"Build with -j {room.jobs}."
-    value = str(room.jobs) if variable == _JOBS_VARIABLE else f"-j{room.jobs}"
+    value = (
+        str(room.jobs)
+        if variable == _JOBS_VARIABLE
+        else _MAKE_JOBS.sub(f"-j{room.jobs}", makeflags)
+    )
     fix = set_variables(text, {variable: value}) if asked else Fix(text)
     severity: Severity = "warning" if asked else "info"
     return finding("resources.oom", summary, severity=severity, subject="jobs", fix=fix)

@@ -1,5 +1,6 @@
 """CMake, a build tool and Python."""
 
+import glob
 import posixpath
 import re
 
@@ -123,7 +124,7 @@ def _python_version(context: Context, path: str) -> str | None:
 
 def _other_python(context: Context, minimum: str) -> str | None:
     folders = path_list(context.runner.environ.get("PATH"))
-    for path in context.runner.glob(*(f"{folder}/python3*" for folder in folders)):
+    for path in context.runner.glob(*(f"{glob.escape(folder)}/python3*" for folder in folders)):
         if re.fullmatch(r"python3(\.\d+)?", posixpath.basename(path)):
             version = _python_version(context, path)
             if version and version_of(version) >= version_of(minimum):

@@ -101,11 +101,11 @@ def _project(typed: str) -> str:
 def open_system(
     args: argparse.Namespace, *, variables: Variables | None = None, writable: bool = False
 ) -> Runner:
-    if args.sysroot:
-        return SysrootRunner(args.sysroot)
     assignments = (item.partition("=") for item in args.setenv)
     typed = {name: value if equals else None for name, equals, value in assignments}
     variables = {**typed, **(variables or {})}
+    if args.sysroot:
+        return SysrootRunner(args.sysroot, variables)
     if args.env or args.image or args.rootfs:
         from doctor.cli.sandboxes import open_isolated
 

@@ -10,6 +10,7 @@ from doctor.gpu.device import Gpu
 from doctor.targets.ids import is_processor
 from envs.runners.base import Runner
 from envs.runners.sysroot import ROCMINFO, SysrootRunner
+from envs.support.versions import newest_first
 
 _SECONDS = 15
 
@@ -54,7 +55,8 @@ def _run(runner: Runner, program: str) -> Rocminfo:
 def _find_program(runner: Runner) -> str | None:
     chosen = f"{runner.environ.get('ROCM_PATH') or '/opt/rocm'}/bin/rocminfo"
     found = runner.which("rocminfo") or runner.which(chosen)
-    return found or max(runner.glob("/opt/rocm*/bin/rocminfo"), default=None)
+    usual = ("/opt/rocm*/bin/rocminfo", "/opt/rocm/core-*/bin/rocminfo")
+    return found or next(iter(newest_first(runner.glob(*usual))), None)
 
 
 def parse_rocminfo(output: str) -> Rocminfo:

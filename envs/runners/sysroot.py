@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from envs.runners.base import READ_LIMIT, Runner, Variables
+from envs.runners.base import READ_LIMIT, Runner, Variables, with_variables
 from envs.runners.filetree import FileTree
 from envs.support.datafile import read_json
 from envs.support.errors import UsageError
@@ -44,7 +44,7 @@ class SysrootRunner(Runner):
     runs_programs = False
     is_root = False
 
-    def __init__(self, folder: Path | str) -> None:
+    def __init__(self, folder: Path | str, variables: Variables | None = None) -> None:
         super().__init__()
         if not os.path.exists(folder):
             raise UsageError(f"{folder}: no such file or directory")
@@ -60,7 +60,7 @@ class SysrootRunner(Runner):
                 f"{folder}: not a saved machine. Give a directory from `rocm-doctor capture`, one "
                 "with sys/ in it, or a file with the output of rocminfo."
             )
-        self.environ = {**self.saved_variables, **os.environ}
+        self.environ = with_variables({**self.saved_variables, **os.environ}, variables or {})
 
     def _find_rocminfo(self, given: Path) -> bytes | None:
         inside = map(self._files.locate, self.glob(ROCMINFO, "/*rocminfo*"))

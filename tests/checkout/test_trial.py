@@ -197,6 +197,12 @@ def test_a_failed_file_download_is_a_download(check, write):
     assert ran.finding("network.download")["subject"] == "https://example.invalid/a.zip"
 
 
+def test_commands_that_lack_an_argument_crash_no_check(check, write):
+    script = 'file(DOWNLOAD)\nlist(GET)\nfind_package(Python3 "" REQUIRED)'
+    ran = check("network,python", "--source", write(script, name="any"))
+    assert [each["id"] for each in ran.json["checks"] if each["status"] == "crashed"] == []
+
+
 @pytest.fixture
 def server():
     """Records the paths that are asked for."""

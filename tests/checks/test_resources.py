@@ -50,3 +50,11 @@ def test_too_many_jobs_for_the_memory_are_lowered_by_the_fix():
     assert (
         doctor_json("--only", "resources.memory", env=asked | found["fix"]["variables"]).ids() == []
     )
+
+
+def test_lowering_the_jobs_keeps_the_other_flags_of_make():
+    asked = {"SLURM_MEM_PER_NODE": "2100", "MAKEFLAGS": "-k -j 64 V=1"}
+    ran = doctor_json(
+        "--only", "resources.memory", env=asked | {"CMAKE_BUILD_PARALLEL_LEVEL": None}
+    )
+    assert ran.finding("resources.oom")["fix"]["variables"] == {"MAKEFLAGS": "-k -j1 V=1"}

@@ -64,6 +64,28 @@ def test_rocminfo_that_fails_or_hangs(tmp_path, script, cause):
     assert faults(report) == [(cause, "rocminfo")]
 
 
+class HostWithReleases(HostWithGpus):
+    """Only the rocminfo of the newest release works, and none is on PATH."""
+
+    def __init__(self, machine, older, newest):
+        super().__init__(machine, "")
+        for root, script in ((older, "exit 1"), (newest, printing("gfx942"))):
+            machine.write(f"{root}/bin/rocminfo", f"#!/bin/sh\n{script}")
+            (machine.root / root / "bin/rocminfo").chmod(0o755)
+
+    def which(self, program):
+        return None
+
+    def launch(self, argv, variables, cwd):
+        return super().launch([self.root + argv[0], *argv[1:]], variables, cwd)
+
+
+@pytest.mark.parametrize("newest", ["opt/rocm-10.0", "opt/rocm/core-7.14"])
+def test_the_newest_rocminfo_under_opt_is_asked(tmp_path, newest):
+    report, facts = examine(HostWithReleases(Machine(tmp_path, "gfx942"), "opt/rocm-7.2", newest))
+    assert (faults(report), facts["gpus"][0]["name"]) == ([], "AMD Instinct")
+
+
 class ShellOnly(RootfsRunner):
     read_bytes = Runner.read_bytes
 

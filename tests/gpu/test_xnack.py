@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.commands import doctor_json
 from tests.support.machines import (
     NODES,
     OTHER_CAPABILITIES,
@@ -135,3 +136,11 @@ def test_building_for_another_machine_is_fine_unless_a_gpu_is_required(tmp_path)
     assert faults(machine.report(gpu_targets="gfx1100")) == []
     report = machine.report(gpu_targets="gfx1100", require_gpu=True)
     assert faults(report, "error") == [("targets.no-code-object", "gfx942")]
+
+
+def test_setenv_sets_and_unsets_a_variable_of_a_saved_machine(tmp_path):
+    Machine(tmp_path, "gfx942")
+    flags = ("--sysroot", tmp_path, "--setenv")
+    assert doctor_json(*flags, "HSA_XNACK=1").json["facts"]["xnack"]["mode"] == "on"
+    unset = doctor_json(*flags, "HSA_XNACK", env={"HSA_XNACK": "1"})
+    assert unset.json["facts"]["xnack"]["mode"] == "off"

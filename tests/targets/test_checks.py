@@ -187,3 +187,8 @@ def test_table_agrees_with_clang(environment, feature):
     version = int(clang.rpartition("-")[2])
     expected = {p.name for p in settled if p.clang > version or feature not in ("", *p.features)}
     assert set(re.findall(r"invalid target ID '([^':]*)", output)) == expected
+
+
+def test_a_limit_that_ck_has_commented_out_does_not_count(no_gpu, tmp_path):
+    source = ck_tree(tmp_path, '# set(CK_UNSUPPORTED_GPU_TARGETS "gfx90a")')
+    assert faults(no_gpu.report(source=source, gpu_targets="gfx90a")) == []

@@ -66,17 +66,18 @@ def _file_download(context: Context, error: Message, switches: Switches) -> Bloc
     tested = {word for each in switches.conditions((call,))[:1] for word in each.words}
     for command in reversed([command for command in nearby if command.line <= call.line]):
         words = {word.strip("${}") for word in command.arguments}
-        is_involved = command.line == call.line or not tested.isdisjoint(words)
-        if is_involved and (command.name, *command.arguments[:1]) == ("file", "DOWNLOAD"):
-            address = command.arguments[1]
-            summary = f"Configure downloads {address}, and fails without the internet."
-            fix = Fix("Configure with a network, or install what the download stands in for.")
-            found = finding(
-                "network.download", summary, severity="warning", subject=address, fix=fix
-            )
-            return Blocker(found, [error.stack])
-        if is_involved and (command.name, *command.arguments[:1]) == ("list", "GET"):
-            tested.add(command.arguments[1])
+        if command.line != call.line and tested.isdisjoint(words):
+            continue
+        match command.name, *command.arguments:
+            case "file", "DOWNLOAD", url, *_:
+                summary = f"Configure downloads {url}, and fails without the internet."
+                fix = Fix("Configure with a network, or install what it would download.")
+                found = finding(
+                    "network.download", summary, severity="warning", subject=url, fix=fix
+                )
+                return Blocker(found, [error.stack])
+            case "list", "GET", status, *_:
+                tested.add(status)
     return None
 
 

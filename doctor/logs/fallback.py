@@ -39,7 +39,7 @@ def with_likely_cause(root: Hit, faults: Sequence[Hit], rules: RuleSet) -> Hit:
 def _error_lines(hit: Hit) -> Iterator[str]:
     """The message with the lines that finish its sentence, or else what the failed command said."""
     if not hit.scene or hit.rank == Rank.EXIT:
-        yield hit.evidence[0].text
+        yield from (item.text for item in hit.evidence[:2])
         return
     message = Message(hit.scene)
     yield message.text

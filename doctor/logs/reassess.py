@@ -15,7 +15,7 @@ from doctor.logs.log_setting import LogSetting
 from doctor.logs.rocm_history import Change, change_of
 from doctor.logs.rules import Rank, Rule
 from doctor.logs.shapes import Shape
-from doctor.logs.subjects import Subject, recognise
+from doctor.logs.subjects import Subject, library_named_in, recognise
 from envs.support.versions import series_of
 
 _NEEDS_OPTIMIZER = Shape(
@@ -36,22 +36,21 @@ _ROCM_HEADER = Shape(
 _SYSTEM_HEADER = Shape(
     r"^/usr/(?:local/)?include/|/include/(?:c\+\+|g\+\+-v\d+)/|/lib/clang/|/MSVC/"
 )
+_INSTALLED_HEADER = Shape(r"(?:^/usr|^/opt|/install|/envs)/.*include/")
 _VENDORED_CK = Shape(r"(?:third.?party|3rdparty|csrc|extern\w*|_deps)/composable_?kernel")
-# Package builders compile released source, which has built elsewhere.
+# Released source, as package builders compile it. It has built elsewhere.
 _RELEASED_SOURCE = Shape(
     r"/spack-src/|/var/tmp/portage/|/\.cache/(?:yay|paru)/|/makepkg/|/(?:rpmbuild|builddir)/",
     r"/pip-(?:install|req-build)-|-packages/|/conda-bld/|/easybuild/|^/build/source/|/nix/store/",
+    r"(?:^|/)[A-Za-z][\w+-]*-v?\d+\.\d[\d.]*/",  # An unpacked archive, such as hypre-2.31.0/
 )
 _API_ERROR = Shape(
     r"no (?:matching|member|type|template|viable)|has no member|not (?:been )?declared|undeclared",
     r"is not a member|too (?:few|many) (?:template )?arguments|unknown type|does not name",
     r"request for member|cannot (?:convert|initialize)|incomplete type|redefinition|conflicting",
 )
-# A library's namespace in an error, and the paths that show the error to be in that library itself.
-_LIBRARIES = {
-    "LLVM": (Shape(r"\b(?:llvm|clang|mlir)::"), Shape(r"(?:^|/)(?:llvm|clang|lld|mlir|flang)/")),
-    "torch": (Shape(r"\b(?:at|c10|torch)::"), Shape(r"(?:^|/)(?:aten|c10|caffe2|torch/csrc)/")),
-}
+# A reserved name, or a macro with a prefix. Such names mostly come from the toolchain or a library.
+_FOREIGN_NAME = Shape(r"'(?:__[a-z]\w+|[A-Z][A-Z\d]+(?:_[A-Z\d]+){2,})'")
 _GCC = Shape(r"(?:^|[/-])(?:[gc]\+\+|g?cc)(?:-[\d.]+)?$")
 _VERSION_CANDIDATES = ("rocm.too-old", "rocm.too-new", "rocm.mixed-versions", "code.error")
 _EITHER = (
@@ -199,19 +198,18 @@ def _is_typo(name: str, message: str) -> bool:
 
 def _changed_library(hit: Hit, setting: LogSetting) -> Hit | None:
     """The source calls a library whose interface changes with each release."""
-    message = hit.values.get("message", "")
+    message = same_quotes(hit.values.get("message", ""))
     if hit.cause != "code.error" or not _API_ERROR.search(message):
         return None
-    for name, (namespace, own_tree) in _LIBRARIES.items():
-        if namespace.search(message) and not own_tree.search(hit.place):
-            rule = Rule(
-                "dependency.version",
-                summary="{location} does not fit this version of {subject}: {message}",
-                blame="unknown",
-                candidates=("dependency.version", "code.error"),
-            )
-            return _corrected(hit, rule, subject=name)
-    return None
+    if not (library := library_named_in(message, hit.place.replace("\\", "/"))):
+        return None
+    rule = Rule(
+        "dependency.version",
+        summary="{location} does not fit this version of {subject}: {message}",
+        blame="unknown",
+        candidates=("dependency.version", "code.error"),
+    )
+    return _corrected(hit, rule, subject=library)
 
 
 def _foreign_header(hit: Hit, setting: LogSetting) -> Hit | None:
@@ -235,10 +233,11 @@ def _foreign_header(hit: Hit, setting: LogSetting) -> Hit | None:
 
 
 def _is_declared_elsewhere(hit: Hit, files: Sequence[str]) -> bool:
-    """A call does not fit its declaration in an installed library other than the C++ one."""
-    installed = (file for file in files[1:] if re.search(r"^/(?:usr|opt)/.*include/", file))
-    is_a_call = _API_ERROR.search(hit.values.get("message", ""))
-    return bool(is_a_call) and any("/c++/" not in file for file in installed)
+    """The error is about a name that seems to belong to an installed library, not the C++ one."""
+    message = same_quotes(hit.values.get("message", ""))
+    installed = (file for file in files if _INSTALLED_HEADER.search(file) and "/c++/" not in file)
+    is_foreign = any(installed) or (_FOREIGN_NAME.search(message) and "did you mean" not in message)
+    return bool(is_foreign and _API_ERROR.search(message))
 
 
 def _involves_rocm(hit: Hit, files: Sequence[str]) -> bool:

@@ -58,6 +58,7 @@ QUOTATION = Shape(
 WARNING = Shape(
     r"^(?:\S+ ){0,3}?[\[(]?(?:\w*Warning|WARNING|warning|WARN|W|INFO|Info\d?|DEBUG)(?:[:\])]| \[)",
     r"^(?:[WI]\d*|WARNING|WARN|INFO) |level=(?i:warn|info|debug)",
+    r"^(?:\S+ ){1,3}INFO (?!.*(?i:error))|'available': [Ff]alse",
     r"^-- (?!Configuring incomplete|Check for working .* broken$)",
     r"[Rr]etrying|[Ww]ill retry|\(ignored\)|[Ff]alling back|non-fatal|[:,] ignor(?:ed|ing)\.?$",
 )

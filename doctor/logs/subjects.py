@@ -1,4 +1,4 @@
-"""Which package a missing header, library or program belongs to, judging by its name."""
+"""Which package a header, library, program or identifier belongs to, judging by its name."""
 
 import re
 from functools import cache
@@ -9,6 +9,7 @@ from doctor.logs.patterns import Regex
 from envs.support.datafile import read_bundled
 
 _DATA = Path(__file__).parents[1] / "data" / "log-subjects.toml"
+_LIBRARIES = _DATA.with_name("log-libraries.toml")
 
 
 class Subject(NamedTuple):
@@ -36,3 +37,24 @@ def recognise(name: str) -> Subject:
     stem = re.sub(r"^(-l)?(lib)?|\.(so\b.*|a|dll|lib|exe|bat|bin)$", "", file)
     known = (subject for names, subject in _known() if names.search(stem) or names.search(path))
     return next(known, Subject())
+
+
+@cache
+def _libraries() -> list[tuple[str, Regex, Regex]]:
+    return [
+        (
+            name,
+            Regex(rf"\b(?:{entry['names']})"),
+            Regex(f"(?i)(?:^|/)(?:{entry.get('tree', name)})\\b"),
+        )
+        for name, entry in read_bundled(_LIBRARIES).items()
+    ]
+
+
+def library_named_in(message: str, file: str) -> str:
+    """The library that a compiler's message is about, unless `file` is part of that library."""
+    text = re.sub(r"(namespace|member of) '(\w+)'", r"\1 '\2::'", message)
+    named = (
+        name for name, names, tree in _libraries() if names.search(text) and not tree.search(file)
+    )
+    return next(named, "")

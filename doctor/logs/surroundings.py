@@ -41,7 +41,8 @@ _TEST_EDGE = Shape(r"^\[ +(?:RUN|FAILED|OK|SKIPPED) +\]|^Test (?:Passed|Failed)\
 _TEST_NAME = Shape(r"(?:^\[ RUN +\]|Test +# *\d+:|^Start +\d+:|^\d+/\d+ Test:|^___+) ([^\s,]+)")
 _COMPLAINT = Shape(r"(?i)\b(?:fail|cannot|can't|could not|unable|not found|does not|invalid)")
 _ROUTINE = Shape(
-    rf"^{PROGRESS}|^g?make\S*: |^ninja: |^-- |^\[Pipeline\]|^FAILED: |^-+>|^[\W\d]*$|^cd |^In file"
+    rf"^{PROGRESS}|^g?make\S*: |^ninja: |^-- |^\[Pipeline\]|^FAILED: |^-+>|^[\W\d]*$|^cd |^In file",
+    r" (?:DEBUG|INFO) ",
 )
 
 

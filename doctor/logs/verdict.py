@@ -11,12 +11,15 @@ from doctor.logs.fallback import with_likely_cause
 from doctor.logs.hits import Hit
 from doctor.logs.rules import Rank
 from doctor.logs.scan import Scan
+from doctor.logs.shapes import Shape
 from doctor.logs.surroundings import LAST_LINES
 
 _FOLLOW_ON = ("code.error", "link.undefined-symbol", "unknown")
 """Causes that are usually the result of an earlier error in the same step."""
 _REACH_LINES = 60
 """How far before a failure an unexplained error line is still taken as its reason."""
+_OUTPUT_FOLLOWS = Shape(r"ProcessError: Command exited|^exit code: \d+$")
+"""Spack and pip report a failure first, and show the failed command's output below it."""
 
 
 def judge(scan: Scan) -> list[Hit]:
@@ -147,9 +150,9 @@ def _is_incidental(hit: Hit) -> bool:
 
 
 def _ended_before(failure: Hit, cause: Hit, errors: Sequence[Hit]) -> bool:
-    return failure.job < cause.job and any(
-        e.rank == Rank.EXIT and e.job < cause.job for e in errors
-    )
+    exits = (hit for hit in errors if hit.rank == Rank.EXIT and hit.job < cause.job)
+    has_ended = any(not _OUTPUT_FOLLOWS.search(hit.evidence[-1].text) for hit in exits)
+    return failure.job < cause.job and has_ended
 
 
 def _causes(hits: Sequence[Hit]) -> list[Hit]:

@@ -81,8 +81,19 @@ def test_a_users_fallback_rule_needs_no_fixed_words(tmp_path):
             "CMake Error at a:1 (message):\n  Could NOT find ZLIB (missing: ZLIB_LIBRARY)",
             "CMake Error at a:1 (message):\n  Could NOT find OpenMP_C (missing: OpenMP_C_FLAGS)",
         ),
+        (
+            "/src/moon/a.cpp:9:1: error: expected ';'",
+            "/src/moon-1.4.0/a.cpp:9:1: error: expected ';'",
+        ),
+        (
+            "a.cpp:9:1: error: unknown type name 'SUN_IS_UPP'; did you mean 'SUN_IS_UP'?",
+            "a.cpp:9:1: error: unknown type name 'SUN_IS_UP'",
+        ),
     ],
-    ids=["GPU", "symbol", "released source", "installed header", "package that is tried out"],
+    ids=[
+        *("GPU", "symbol", "released source", "installed header", "package that is tried out"),
+        *("unpacked archive", "macro of a library"),
+    ],
 )
 def test_a_cause_is_certain_only_where_the_log_proves_it(proved, open_to_doubt):
     sure, unsure = first(f"{proved}\n"), first(f"{open_to_doubt}\n")
@@ -91,11 +102,43 @@ def test_a_cause_is_certain_only_where_the_log_proves_it(proved, open_to_doubt):
     assert len(unsure.candidates) > 1
 
 
-def test_a_name_that_llvm_lacks_is_a_matter_of_version_outside_llvms_own_tree():
-    error = ":9:1: error: no member named 'getHeader' in 'llvm::object::File'\n"
+@pytest.mark.parametrize(
+    ("scope", "library", "own_file"),
+    [
+        ("'llvm::object::File'", "LLVM", "llvm/lib/a.cpp"),
+        ("namespace 'rocprim'", "rocPRIM", "rocPRIM/test/a.cpp"),
+        ("namespace 'half_float::detail'", "half", "half/test/a.cpp"),
+    ],
+)
+def test_a_name_that_a_library_lacks_is_a_matter_of_version_outside_its_own_tree(
+    scope, library, own_file
+):
+    error = f":9:1: error: no member named 'header' in {scope}\n"
     found = first(f"/src/tool/a.cpp{error}")
-    assert (found.id, found.subject, found.confidence) == ("dependency.version", "LLVM", "likely")
-    assert first(f"/src/llvm/lib/a.cpp{error}").id == "code.error"
+    assert (found.id, found.subject, found.confidence) == ("dependency.version", library, "likely")
+    assert first(f"/src/{own_file}{error}").id == "code.error"
+
+
+def test_output_that_spack_shows_below_a_failure_explains_it():
+    log = (
+        "==> Error: ProcessError: Command exited with status 2:\n"
+        "     7    [ 10%] Generating moon.bc\n"
+        "     8    /bin/sh: moongen: command not found\n"
+        "  >> 9    make[2]: *** [moon.bc] Error 127\n"
+    )
+    assert errors(log)[0] == ("dependency.missing", 3)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "node:7:7 [0] NCCL INFO No plugin: libmoon.so: cannot open shared object file",
+        """Back end moon: {'available': False, 'why': "ImportError: No module named 'moon'"}""",
+        "Error correction: No",
+    ],
+)
+def test_a_report_on_what_is_available_is_no_failure(line):
+    assert errors(f"{line}\n") == []
 
 
 def test_an_absent_library_explains_the_rocm_symbols_that_it_would_define():

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from doctor.checks import all_checks
-from doctor.core.check import PATIENCE, Check, Context, Outcome, Request, Skip, once
+from doctor.core.check import CONFIGURE_FACTOR, Check, Context, Outcome, Request, Skip, once
 from doctor.core.model import SEVERITIES, CheckResult, Finding, Report, Status
 from doctor.core.probe import in_time
 from doctor.fixes.advice import distro
@@ -22,7 +22,7 @@ class _Ending:
     status: Status
     outcome: Outcome
     blocker: str | None = None
-    """The check to blame if this one's dependants cannot run."""
+    """The id of the failed check because of which the checks after this one are skipped."""
     seconds: float = 0.0
 
 
@@ -36,7 +36,7 @@ def diagnose(runner: Runner, request: Request) -> Report:
     if request.source:
         from doctor.checkout import checkout
 
-        checkout(context)  # a folder that is no project is bad usage, not twenty crashed checks
+        checkout(context)  # a bad --source gives one usage error here, instead of in every check
     report = run_checks(context, all_checks(runner.runs_programs))
     system = distro(context)
     facts = {
@@ -64,7 +64,7 @@ def run_checks(context: Context, checks: Sequence[Check]) -> Report:
     context.earlier_findings = _ranked(_run_together(first, context))
     _run_together(last, context)
     endings = {name: run(context) for name, run in runs.items()}
-    # An unwanted prerequisite shows only when it explains why a wanted check was skipped.
+    # A prerequisite that --only did not select is shown only if it failed.
     shown = {name: end for name, end in endings.items() if name in wanted or end.blocker == name}
     facts = {key: fact for end in shown.values() for key, fact in end.outcome.facts.items()}
     results = (
@@ -113,7 +113,7 @@ def _after_prerequisites(check: Check, runs: Mapping[str, _Run], context: Contex
 
 def _within_deadline(check: Check, context: Context) -> _Ending:
     is_long = check.configures and context.request.source
-    deadline = context.request.deadline * (4 * PATIENCE if is_long else 1)
+    deadline = context.request.deadline * (4 * CONFIGURE_FACTOR if is_long else 1)
     too_late = _Ending("crashed", Outcome(f"no answer within {deadline:g} s"), check.id)
     started = time.monotonic()
     ending = in_time(deadline, lambda: _attempt(check, context)) or too_late
@@ -128,7 +128,7 @@ def _attempt(check: Check, context: Context) -> _Ending:
     except (ProductError, TimeoutError) as error:
         return _Ending("crashed", Outcome(str(error)), check.id)
     except Exception as error:
-        if not isinstance(error, OSError):  # a full disk, for example, is no bug
+        if not isinstance(error, OSError):  # a full disk, for example, is not a bug
             record_bug(error)
         return _Ending("crashed", Outcome(f"{type(error).__name__}: {error}"), check.id)
     outcome = Outcome(findings=[result]) if isinstance(result, Finding) else result

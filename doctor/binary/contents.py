@@ -87,7 +87,7 @@ def _read_archive(file: Span, folder: Path, contents: Contents) -> None:
 
 
 def _read_object(file: Span, contents: Contents) -> bool:
-    """False if it is of no kind that can hold GPU code."""
+    """False if this kind of file cannot hold GPU code."""
     head = file.peek(len(bundle.PLAIN))
     if head.startswith(elf.MAGIC):
         _read_elf(file, contents)

@@ -1,4 +1,4 @@
-"""Reading the CMakeCache.txt of a build folder."""
+"""Reading the CMakeCache.txt of a build directory."""
 
 import re
 from pathlib import Path
@@ -23,7 +23,7 @@ def read_cache(build_dir: Path) -> dict[str, Entry]:
 
 
 def remembered_options(build_dir: Path, root: Path) -> dict[str, str]:
-    """The choices that a new configure of `root` would inherit from this folder."""
+    """The cached options that CMake would reuse if it configured `root` in this directory."""
     cache = read_cache(build_dir)
     home = cache.get("CMAKE_HOME_DIRECTORY")
     if home is None or Path(home.value).resolve() != root:

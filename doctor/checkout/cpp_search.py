@@ -1,4 +1,4 @@
-"""Searching a tree's C++ sources, past comments and strings."""
+"""Searching a tree's C++ sources, ignoring comments and strings."""
 
 import os
 import re
@@ -37,7 +37,7 @@ class LibraryUse:
 
 
 def blank_out(text: str, *, keep_strings: bool = False) -> str:
-    """Remove what is not code, leaving every line where it is."""
+    """Remove comments, strings and `#if 0` blocks. Line numbers stay the same."""
 
     def blank(found: re.Match[str]) -> str:
         is_string = found.group().startswith('"')
@@ -47,7 +47,7 @@ def blank_out(text: str, *, keep_strings: bool = False) -> str:
 
 
 def holding(paths: Iterable[str], *words: bytes) -> Iterator[tuple[str, str]]:
-    """The sources that hold one of the words, with their text. Few do, and `in` is quick."""
+    """The path and text of each source that contains one of the words. This is a fast filter."""
     total = 0
     for path in paths:
         if path.endswith(SUFFIXES) and total < _MAX_TOTAL_BYTES:

@@ -14,7 +14,7 @@ def default_rocm(environment: Environment, source: Path | None, project: str | N
     """The release closest to the one that MIOpen or CK was written for. None: no preference."""
     is_open = environment.chooses_rocm and "rocm_version" not in environment.profile
     if source and is_open and project in (None, *PROJECT_NAMES):
-        with contextlib.suppress(UsageError):  # whoever builds it says what is wrong with it
+        with contextlib.suppress(UsageError):  # the build reports a bad source later
             tree = read_checkout(source, project)
             if tree.project in PROJECT_NAMES and tree.rocm_release:
                 return amd.closest_version(environment.profile, tree.rocm_release)

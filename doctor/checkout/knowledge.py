@@ -59,7 +59,7 @@ def _fields(table: dict[str, Any]) -> dict[str, Any]:
 
 @cache
 def _packages() -> dict[tuple[str, bool], Package]:
-    """By each name that a tree may ask for, in lower case, and whether that is a program's."""
+    """The key is a name that a tree may look up, in lower case, and whether it names a program."""
     tables = read_bundled(DATA / "dependencies.toml")
     found: dict[tuple[str, bool], Package] = {}
     for name, table in tables.items():

@@ -1,4 +1,4 @@
-"""Which project a folder holds, and where its repository starts."""
+"""Which project a directory holds, and where its repository starts."""
 
 import re
 from dataclasses import dataclass
@@ -14,14 +14,14 @@ class Location:
     project: str
     """`miopen`, `ck` or `cmake`."""
     root: Path
-    """The folder with the project's CMakeLists.txt."""
+    """The directory with the project's CMakeLists.txt."""
     top: Path
     """The top of the repository. It equals `root` for a stand-alone project."""
     monorepo: bool
 
 
 def locate(source: Path, project: str | None = None) -> Location:
-    """Find `project` in a checkout. With none named, the monorepo stands for MIOpen."""
+    """Find `project` in a checkout. In the monorepo, the default project is MIOpen."""
     if project not in (None, "cmake", *PROJECT_NAMES):
         raise unknown("project", str(project), ("cmake", *PROJECT_NAMES))
     try:
@@ -41,8 +41,8 @@ def _existing_folder(source: Path) -> Path:
 
 def _locate(folder: Path, project: str | None) -> Location:
     named = _identify(folder)
-    in_place = named is not None and folder.match(project_facts(named).monorepo_folder)
-    in_monorepo = in_place and not (folder / ".git").exists()
+    has_usual_path = named is not None and folder.match(project_facts(named).monorepo_folder)
+    in_monorepo = has_usual_path and not (folder / ".git").exists()
     top = folder.parents[1] if in_monorepo else folder
     members = {name: top / project_facts(name).monorepo_folder for name in PROJECT_NAMES}
     members = {name: root for name, root in members.items() if (root / LISTS).is_file()}
@@ -54,7 +54,7 @@ def _locate(folder: Path, project: str | None) -> Location:
             raise UsageError(_not_here(folder, wanted, named))
     if not (folder / LISTS).is_file():
         is_build = (folder / "CMakeCache.txt").exists()
-        hint = " It is a build folder: give it as --build-dir." if is_build else ""
+        hint = " It is a build directory: give it as --build-dir." if is_build else ""
         raise UsageError(f"{folder}: no {LISTS}, so this is not the top of a checkout.{hint}")
     (folder / LISTS).open("rb").close()  # raises if it cannot be read
     if in_monorepo:
@@ -80,7 +80,7 @@ def _not_here(folder: Path, wanted: str, named: str | None) -> str:
 
 
 def _repository_top(folder: Path) -> Path:
-    """A project in a sub-folder may include files from anywhere in its repository."""
+    """A project in a subdirectory may include files from anywhere in its repository."""
     for candidate in (folder, *folder.parents[:4]):
         if (candidate / ".git").exists() and candidate not in (Path.home(), Path("/")):
             return candidate

@@ -1,7 +1,7 @@
 """Copying a checkout, so that its CMake code can run without changing it.
 
-Links to the files would not do: a program on the host writes through them, `install()` copies them
-as links, and `..` leads out of them.
+Symlinks to the files would not be enough: a program on the host can write through them,
+`install()` copies them as links, and `..` in a linked directory leads back to the checkout.
 """
 
 import os
@@ -20,7 +20,7 @@ UNKNOWN = ""
 """The state of a file whose content has to be compared."""
 # A second edit within one tick of the file system's clock would leave the state as it is.
 _COARSEST_CLOCK_NS = 2 * 10**9
-# Directories that other builds and runs have left in the checkout are known by these files.
+# These files mark a build directory or a results directory inside the checkout. It is not copied.
 _OUTPUT_MARKS = (("CMakeCache.txt",), ("results.json", "report.css"), ("results.json", ".lock"))
 
 
@@ -29,14 +29,14 @@ class Original:
     """What to copy. Names are relative to `top`."""
 
     top: Path
-    parts: Collection[Path]
-    """These are copied. Other directories, such as the other projects of a monorepo, are linked."""
+    copied: Collection[Path]
+    """Directories to copy. The rest, such as the other projects of a monorepo, are linked."""
     without: Collection[Path] = ()
     replaced: Mapping[str, Path | None] = field(default_factory=dict)
     """Files to take from elsewhere, or (None) to leave out."""
 
     def copy_to(self, copy: Path) -> None:
-        """Make a new copy. git knows its commit in `copy` and in the directory that holds it."""
+        """Make a new copy. `git describe` works in `copy` and in its parent directory."""
         copy.mkdir(parents=True)
         for name, state in self.states().items():
             self.copy_entry(name, state, copy / name)
@@ -100,7 +100,7 @@ class Original:
         if directory in self._needed:
             return True
         is_python_environment = os.path.exists(directory / "pyvenv.cfg")
-        return any(map(directory.is_relative_to, self.parts)) and not is_python_environment
+        return any(map(directory.is_relative_to, self.copied)) and not is_python_environment
 
     def _is_output(self, directory: Path) -> bool:
         marks = (all(os.path.exists(f"{directory}/{n}") for n in mark) for mark in _OUTPUT_MARKS)
@@ -108,8 +108,8 @@ class Original:
 
     @cached_property
     def _needed(self) -> set[Path]:
-        wanted = (*self.parts, *(self.top / name for name in self.replaced))
-        return {*self.parts, *(parent for path in wanted for parent in path.parents)}
+        wanted = (*self.copied, *(self.top / name for name in self.replaced))
+        return {*self.copied, *(parent for path in wanted for parent in path.parents)}
 
 
 def file_state(status: os.stat_result) -> str:
@@ -118,7 +118,7 @@ def file_state(status: os.stat_result) -> str:
 
 
 def _leave_out(name: str, states: dict[str, str]) -> None:
-    """As in git, a directory goes with its last file."""
+    """Remove the entry and, as git does, every directory that this leaves empty."""
     while not any(other.startswith(f"{name}/") for other in states) and name in states:
         del states[name]
         name = os.path.dirname(name)

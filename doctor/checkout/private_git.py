@@ -1,6 +1,6 @@
 """A small git repository beside a copy of a checkout, from which the build learns its commit.
 
-It borrows the checkout's objects. The checkout's own `.git` would not do: `git describe --dirty`
+It borrows the checkout's objects. The checkout's own `.git` cannot be used: `git describe --dirty`
 rewrites the index, and some projects install hooks while they configure.
 """
 
@@ -22,7 +22,7 @@ _SHA256 = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha
 
 
 def git_directory(checkout: Path) -> Path:
-    """In a worktree or a submodule, `.git` is a file that names it."""
+    """In a worktree or a submodule, `.git` is a file that names the real git directory."""
     entry = checkout / ".git"
     if not entry.is_file():
         return entry
@@ -36,7 +36,7 @@ def head_commit(checkout: Path) -> str | None:
 
 
 def make_repository(checkout: Path, commit: str | None, copy: Path) -> None:
-    """git finds it from `copy`, and also from a build directory beside that, where CK asks."""
+    """git must find it from `copy` and from a build directory beside it, where CK runs git."""
     path = copy.with_name("git")
     erase(path)
     for directory in (copy, copy.parent):
@@ -44,7 +44,7 @@ def make_repository(checkout: Path, commit: str | None, copy: Path) -> None:
         if commit:
             (directory / ".git").write_text(f"gitdir: {path}\n", errors="surrogateescape")
     if commit:
-        # git runs on the host. Until it is done, no process of a build may reach its settings.
+        # git runs on the host, so a build must not be able to edit its config while it runs.
         with tempfile.TemporaryDirectory() as private:
             _fill(Path(private), checkout, commit)
             shutil.copytree(private, path)

@@ -26,7 +26,7 @@ class RemovedName:
 
     @property
     def spelling(self) -> str:
-        """The least that a source can write of it, after `using namespace`."""
+        """The shortest form that a source can use: b::c for a::b::c, after `using namespace a`."""
         return "::".join(self.name.split("::")[-2:])
 
 

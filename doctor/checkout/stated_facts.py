@@ -1,4 +1,4 @@
-"""What a checkout states plainly enough to be read without running anything."""
+"""What can be read from a checkout's files without running CMake, such as its version."""
 
 import os
 import re
@@ -46,7 +46,7 @@ class Checkout:
         return next((self.evidence(text, file, line) for file, line, _ in own), Evidence(text))
 
     def commands_with(self, text: str) -> Iterator[Command]:
-        """The commands of every CMake file that holds `text`. Few do, so few are parsed."""
+        """The commands of every CMake file that contains `text`. No other file is parsed."""
         for path, script in self.files.scripts.items():
             if text in script or text.upper() in script:
                 yield from self.commands_in(path)
@@ -85,7 +85,7 @@ class Checkout:
         ]
 
     def is_reached(self, command: Command) -> bool | None:
-        """None unless plain tests of one option decide it, as in `if(BUILD_TESTING)`."""
+        """Whether CMake runs it. None if a condition is more complex than `if(BUILD_TESTING)`."""
         answers = []
         for words, holds in command.conditions:
             value = self.option_value(words[0]) if len(words) == 1 else ""
@@ -118,7 +118,7 @@ class Checkout:
 
     @cached_property
     def rocm_release(self) -> str | None:
-        """The ROCm release that the tree was written for, at the least."""
+        """The ROCm release that the tree was written for. A development tree may be newer."""
         changelog = self.read("CHANGELOG.md")
         releases = re.findall(r"(?m)^#.{0,80}?ROCm[ -](\d{1,2}\.\d+)", changelog)
         own = version_of(self.version)

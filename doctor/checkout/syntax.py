@@ -28,7 +28,7 @@ _MOST_CONDITIONS = 60
 class Condition(NamedTuple):
     words: tuple[str, ...]
     holds: bool
-    """False for the `if` of an `else` branch, or of an earlier `return()`."""
+    """False if the condition must fail: in an `else` branch, or after `if(...) return()`."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def argument_after(keyword: str, arguments: tuple[str, ...]) -> str:
 
 
 def literal(text: str) -> str:
-    """A CMake argument that stays text, whatever it holds."""
+    """Quote text as a CMake bracket argument, in which nothing is expanded."""
     fence = "=" * (1 + max(map(len, re.findall("=+", text)), default=0))
     return f"[{fence}[{text}]{fence}]"
 

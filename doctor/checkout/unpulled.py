@@ -28,7 +28,7 @@ def missing_dvc_outputs(files: Files) -> list[str]:
 
 
 def empty_submodules(repository: Path, depth: int = 4) -> Iterator[Path]:
-    """Those of nested submodules too."""
+    """The submodules that are not checked out, including nested ones."""
     listed = re.findall(r"(?m)^[ \t]*path[ \t]*=(.+)", read_text(repository / ".gitmodules"))
     for name in dict.fromkeys(listed):
         folder = Path(os.path.normpath(repository / name.strip().strip('"')))

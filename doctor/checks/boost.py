@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from doctor.checkout import Checkout, checkout, projects
 from doctor.checkout.syntax import is_on
 from doctor.checks.unforeseen import explain_output
-from doctor.cmake.small_projects import build_probe, lookup_probe, said
+from doctor.cmake.small_projects import build_probe, lookup_probe, printed_value
 from doctor.cmake.transcript import Lookup
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip, once
 from doctor.core.model import Finding, Fix
-from doctor.core.probe import error_line, place_source, probe
+from doctor.core.probe import error_line, probe, probe_source
 from doctor.fixes.advice import configure_with, install
 from doctor.toolchain import required_toolchain
 from envs.support.versions import series_of, version_of
@@ -54,7 +54,7 @@ class Found:
 
 
 def _is_on(context: Context, option: str) -> bool:
-    """MIOpen has both of the options in question on by default."""
+    """For Boost_USE_STATIC_LIBS and BUILD_SHARED_LIBS, which MIOpen turns on by default."""
     return is_on(context.request.defines.get(option, "ON"))
 
 
@@ -88,17 +88,17 @@ def _find(context: Context, lookup: Query) -> Found | None:
     mode = ["CONFIG"] if lookup.config_only else []
     body = _PROJECT.format(
         arguments=" ".join([lookup.version, "QUIET", *mode, *components]),
-        source=place_source(context, "boost.cpp", name),
+        source=probe_source(context, "boost.cpp", name),
         targets=" ".join(f"Boost::{part}" for part in ("boost", *lookup.components)),
     )
     done = lookup_probe(context, name, body, defines={STATIC: "ON" if lookup.static else "OFF"})
-    version = said(done.stdout, "version")
-    return Found(name, lookup, version, said(done.stdout, "headers")) if version else None
+    version = printed_value(done.stdout, "version")
+    return Found(name, lookup, version, printed_value(done.stdout, "headers")) if version else None
 
 
 @once
 def _nearest(context: Context) -> Found | None:
-    """The Boost that the wanted lookup finds, else the one found with the fewest concessions."""
+    """Try the tree's own lookup, and then less strict ones, to learn which requirement fails."""
     wanted = _wanted(context)
     any_version = replace(wanted, version="")
     any_mode = replace(any_version, config_only=False)
@@ -123,11 +123,11 @@ def check_lookup(context: Context) -> Outcome | Finding:
             summary += " MIOpen needs it up to ROCm 7.12; pass --source if yours is newer."
         return finding("boost.missing", summary, subject="Boost", fix=fix)
     facts = {"boost": {"version": found.version, "headers": found.headers}}
-    findings = _concessions(context, wanted, found)
+    findings = _unmet_requirements(context, wanted, found)
     return Outcome.of(findings, f"Boost {found.version} in {found.headers}", **facts)
 
 
-def _concessions(context: Context, wanted: Query, found: Found) -> list[Finding]:
+def _unmet_requirements(context: Context, wanted: Query, found: Found) -> list[Finding]:
     boost = f"Boost {found.version} in {found.headers}"
     libraries = " or ".join(f"boost_{name}" for name in wanted.components)
     subject = f"boost_{wanted.components[0]}" if wanted.components else "Boost"
@@ -149,7 +149,7 @@ def _concessions(context: Context, wanted: Query, found: Found) -> list[Finding]
     if wanted.static and not found.lookup.static:
         summary = (
             f"{boost} has only shared libraries, and static ones are asked for. "
-            "CMake words this as if Boost were missing."
+            "CMake reports this as if Boost were missing."
         )
         fix = configure_with(_SHARED)
         findings.append(finding("boost.static-missing", summary, subject=subject, fix=fix))
@@ -172,14 +172,14 @@ def _found_boost(context: Context) -> Found:
 
 
 def check_version(context: Context) -> Outcome | Finding:
-    """MIOpen asks for no version, so configure passes and the compile decides."""
+    """MIOpen asks CMake for no version, so a wrong one shows only when a source is compiled."""
     found = _found_boost(context)
     if "miopen" not in projects(context):
         raise Skip("only MIOpen's limits are known")
     tools = required_toolchain(context)
     # Naming /usr/include again would move it ahead of the C++ library's own headers.
     includes = [f"-I{path}" for path in found.headers.split(";") if path != "/usr/include"]
-    source = place_source(context, "boost_optional.cpp")
+    source = probe_source(context, "boost_optional.cpp")
     argv = [tools.cxx, *tools.flags, *includes, "-std=c++17", "-w", "-fsyntax-only", "-x", "c++"]
     done = probe(context, [*argv, source.name])
     if done.ok:

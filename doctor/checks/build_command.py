@@ -1,4 +1,4 @@
-"""The end of a report on a source: the command that builds it, and what was left unjudged."""
+"""Adding the configure command to a report, and a warning if the source was not configured."""
 
 import contextlib
 from dataclasses import replace
@@ -14,10 +14,12 @@ from envs.support.errors import ProductError
 
 
 def with_build_command(context: Context, report: Report) -> Report:
-    unjudged = (c for c in report.checks if c.id == PACKAGES and c.status in ("skipped", "crashed"))
-    if check := next(unjudged, None):
+    unfinished = (
+        c for c in report.checks if c.id == PACKAGES and c.status in ("skipped", "crashed")
+    )
+    if check := next(unfinished, None):
         summary = f"The source was not configured, so its needs are unknown: {check.reason}."
-        fix = None if context.request.configure else Fix("Leave --no-configure out to learn them.")
+        fix = None if context.request.configure else Fix("Run again without --no-configure.")
         warning = finding("configure.incomplete", summary, severity="warning", fix=fix)
         first_info = sum(found.severity != "info" for found in report.findings)
         findings = (*report.findings[:first_info], warning, *report.findings[first_info:])

@@ -1,4 +1,4 @@
-"""A build directory that remembers another set-up."""
+"""Whether a build directory's CMakeCache.txt is from another source, compiler or GPU target."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from doctor.checkout.cmake_cache import CACHE, Entry, read_cache
 from doctor.checkout.files import LISTS
 from doctor.checkout.syntax import literal
 from doctor.cmake.gpu_targets import asked, requested_targets, target_option
-from doctor.cmake.small_projects import configure_probe, generator, said
+from doctor.cmake.small_projects import configure_probe, generator, printed_value
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Evidence, Finding, Fix, Severity
@@ -40,7 +40,7 @@ def check_settings(context: Context) -> Outcome | Finding:
 
 
 def check_flag_probes(context: Context) -> Outcome | Finding:
-    """A probe that failed once, for example without a temporary directory, is never run again."""
+    """CMake never repeats a flag test that has failed, even if a bad TMPDIR was the cause."""
     directory, cache = _open(context)
     tree = checkout(context) or _remembered_tree(cache)
     probes = {**(_flag_probes(tree) if tree else {}), **_target_probes(cache)}
@@ -55,22 +55,22 @@ def check_flag_probes(context: Context) -> Outcome | Finding:
     body = "\n".join(("include(CheckCXXCompilerFlag)", *tests))
     output = configure_probe(context, "cached-flags", body).stdout if failed else ""
     faults = [
-        Stale(name, f"Its cache says that the compiler refuses {probes[name].strip()}. It works.")
+        Stale(name, f"The flag {probes[name].strip()} is cached as unsupported, but works now.")
         for index, name in enumerate(failed)
-        if said(output, f"works_{index}")
+        if printed_value(output, f"works_{index}")
     ]
     return _outcome(directory, cache, faults, "no flag is wrongly cached as refused")
 
 
 def _flag_probes(tree: Checkout) -> dict[str, str]:
-    """The flag behind each result variable, where the tree spells both out."""
+    """The result variable and the flag of each check_cxx_compiler_flag() with a literal flag."""
     name = "check_cxx_compiler_flag"
     calls = (command.arguments for command in tree.commands_with(name) if command.name == name)
     return {words[1]: words[0] for words in calls if words[1:] and "$" not in words[0]}
 
 
 def _target_probes(cache: Cache) -> dict[str, str]:
-    """rocm-cmake's, by which CK drops the targets that the compiler seems not to know."""
+    """The same for rocm-cmake's tests of GPU targets. CK drops a target whose test has failed."""
     matches = (re.fullmatch(r"COMPILER_HAS_TARGET_ID_(gfx[0-9a-f]+)", name) for name in cache)
     return {found[0]: f"-xhip --offload-arch={found[1]}" for found in matches if found}
 
@@ -114,7 +114,7 @@ def _outcome(directory: Path, cache: Cache, faults: list[Stale], ok: str) -> Out
         ],
         # Manual, since the cache holds options that the user may have written down nowhere else.
         fix=Fix(
-            "Use a new build directory, or make this one forget its options.",
+            "Use a new build directory, or delete this one's CMake cache.",
             (remove,),
             manual=True,
         ),
@@ -160,13 +160,13 @@ def _other_targets(context: Context, cache: Cache) -> Iterator[Stale]:
     built, archs = _value(cache, "GPU_BUILD_TARGETS"), _value(cache, "GPU_ARCHS")
     if asked(context).origin and target_option(context) == "GPU_ARCHS":
         if built and not archs:
-            yield Stale("GPU_BUILD_TARGETS", f"It goes on compiling everything for {built}.")
+            yield Stale("GPU_BUILD_TARGETS", f"It still compiles everything for {built}.")
         return
     # This machine's own GPUs do not count, since the directory may well build for others.
     named = requested_targets(context) if asked(context).origin else ()
     listed = ";".join(named) or _value(cache, "GPU_TARGETS")
     if listed and built and not _same_targets(built, listed):
-        yield Stale("GPU_BUILD_TARGETS", f"It goes on compiling for {built}, not {listed}.")
+        yield Stale("GPU_BUILD_TARGETS", f"It still compiles for {built}, not {listed}.")
     elif listed and archs and not _same_targets(archs, listed):
         yield Stale("GPU_ARCHS", f"Its GPU_ARCHS={archs} overrules GPU_TARGETS={listed}.")
 

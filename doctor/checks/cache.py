@@ -85,7 +85,7 @@ def _missing_system_database(context: Context) -> Iterator[Finding]:
     if folder and context.runner.runs_programs and not context.runner.is_dir(folder):
         yield finding(
             "dependency.missing",
-            f"{_SYSTEM_DATABASE} names {folder}, which is no directory, so MIOpen goes without its "
+            f"{_SYSTEM_DATABASE} names {folder}, which is not a directory, so MIOpen lacks its "
             "tuning data and precompiled kernels.",
             severity="warning",
             subject=_SYSTEM_DATABASE,
@@ -131,10 +131,10 @@ def check_writable(context: Context) -> Outcome:
         for store in _stores(context)
         if (obstacle := context.runner.shell(NEAREST_EXISTING + _FIND_OBSTACLE, store.path).stdout)
     ]
-    return Outcome.of(faults + list(_foreign_lock_folder(context)), "both can be written")
+    return Outcome.of(faults + list(_unwritable_lock_directory(context)), "both can be written")
 
 
-def _foreign_lock_folder(context: Context) -> Iterator[Finding]:
+def _unwritable_lock_directory(context: Context) -> Iterator[Finding]:
     runner = context.runner
     folder = f"{temp_folder(runner.environ)}/miopen-lockfiles"
     if runner.exists(folder) and not (runner.is_dir(folder) and runner.can_read_and_write(folder)):
@@ -144,7 +144,7 @@ def _foreign_lock_folder(context: Context) -> Iterator[Finding]:
             severity=_severity(context, chosen=False),
             subject="lock folder",
             fix=Fix(
-                "Use a temp directory of your own, or have its owner open it with chmod 1777.",
+                "Use a temp directory of your own, or ask its owner to run chmod 1777 on it.",
                 ('export TMPDIR="$(mktemp -d)"',),
                 manual=True,
             ),

@@ -1,4 +1,4 @@
-"""Whether the build's compiler is one that takes HIP, and whether CMake accepts it."""
+"""Whether the build's compiler can compile HIP, and whether CMake accepts it."""
 
 import posixpath
 import re
@@ -53,7 +53,7 @@ def _unfit(context: Context, tools: Toolchain) -> Finding | None:
     if projects(context) == ("cmake",) and _enables_hip_language(context):
         return None  # the HIP language has a compiler of its own
     summary = (
-        f"{named}, which cannot compile HIP. Configure may pass all the same; "
+        f"{named}, which cannot compile HIP. Configure may still pass, but "
         "the first compile fails on --offload-arch."
     )
     return finding(

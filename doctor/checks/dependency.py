@@ -1,4 +1,4 @@
-"""A package that CMake does not find: the words for it, and lookups that need no checkout."""
+"""Findings for a package that CMake does not find, and the lookups that need no trial configure."""
 
 import posixpath
 import re
@@ -38,7 +38,7 @@ def describe(context: Context, who: str, lookup: Lookup) -> Finding:
         fix = Fix(f"Install {title} {lookup.version}. {FIRST_PREFIX}")
     else:
         has_hip = package.comes_with_hip and required_toolchain(context).install
-        # The distro has these, but from another ROCm release than its HIP.
+        # The distro's packages of these are from a different ROCm release than its HIP.
         unfit = distro_profile(context).get("without", ())
         is_unfit = has_hip or not set(package.install).isdisjoint(unfit)
         commands = () if is_unfit else install(context, *package.install)
@@ -57,7 +57,7 @@ def old_policies(what: str) -> Finding:
 
 
 def _complete(context: Context, lookup: Lookup) -> Fix:
-    """No command installs the package itself: it may be the distro's that falls short."""
+    """For an incomplete package. It may be the distro's own, so no command reinstalls it."""
     title = lookup.package.title
     if wanted := re.search(r"because dependency (\S+) could not", lookup.complaint):
         other = package_named(wanted[1])
@@ -68,7 +68,7 @@ def _complete(context: Context, lookup: Lookup) -> Fix:
     absent = [name for name, path in exports.items() if not context.runner.exists(path)]
     if absent and re.search(r"Targets\.cmake|[Cc]omponent", lookup.complaint):
         return Fix(f"Install a {title} with the components {', '.join(absent)}. {FIRST_PREFIX}")
-    return Fix(f"Reinstall {title}, or put a whole one first in CMAKE_PREFIX_PATH.")
+    return Fix(f"Reinstall {title}, or put a complete one first in CMAKE_PREFIX_PATH.")
 
 
 def header_under_another_name(context: Context, lookup: Lookup, found: Finding) -> Finding:
@@ -83,10 +83,10 @@ def header_under_another_name(context: Context, lookup: Lookup, found: Finding) 
     if not (header := next((f"{o.path}/{o.name}" for o in others if o.found), None)):
         return found
     summary = f"{package.title} is installed as {header}, but the source includes {lookup.name}."
-    return replace(found, summary=summary, fix=_show_header(context, lookup, header))
+    return replace(found, summary=summary, fix=_link_header(context, lookup, header))
 
 
-def _show_header(context: Context, lookup: Lookup, header: str) -> Fix:
+def _link_header(context: Context, lookup: Lookup, header: str) -> Fix:
     """Make an installed header appear under the name that the source includes."""
     if header.endswith(f"/{lookup.name}"):
         return configure_with({lookup.variable: header.removesuffix(f"/{lookup.name}")})
@@ -109,7 +109,7 @@ def check_without_tree(context: Context) -> Outcome:
         raise Skip("no --source")
     lookups = look_up(context, [*always, *usually])
     needed, optional = lookups[: len(always)], lookups[len(always) :]
-    # With no project named, the one that needs it may not be the one that the user builds.
+    # Without --project, the user may be building a project that does not need the package.
     severity: Severity = "error" if context.request.project else "warning"
     findings = [
         replace(describe(context, who, lookup), severity=severity)
@@ -122,7 +122,7 @@ def check_without_tree(context: Context) -> Outcome:
             f"Some releases of {facts[0].title} also use {_titles(absent)}, "
             "which CMake does not find."
         )
-        fix = Fix("Give --source to learn which ones a checkout needs, and how to do without them.")
+        fix = Fix("Pass --source to see which ones a checkout needs, and how to turn them off.")
         subject = "optional packages"
         findings.append(
             finding("dependency.missing", summary, severity="info", subject=subject, fix=fix)

@@ -23,7 +23,7 @@ _MIOPEN_OVERRIDE = "MIOPEN_DEVICE_ARCH"
 
 def check_present(context: Context) -> Outcome | Finding:
     if not machine_is_described(context):
-        raise Skip("the saved machine has no sys/, so it does not say")
+        raise Skip("the saved machine has no sys/, so its GPUs are unknown")
     if gpus := visible_gpus(context):
         return Outcome(count_by_target(gpus), list(_bad_filter_entries(context)))
     from doctor.gpu.absence import explain_absence
@@ -83,7 +83,7 @@ def _override_faults(context: Context, name: str) -> Iterator[Finding]:
     if real == [claimed]:
         return
     if (entry := processor(claimed)) is None:
-        yield _bad_override(context, name, f"names {claimed}, which is no known GPU", severity)
+        yield _bad_override(context, name, f"names {claimed}, which is not a known GPU", severity)
     elif unlike := [t for t in real if (own := processor(t)) and own.family != entry.family]:
         effect = f"gives {', '.join(unlike)} the code of {claimed}, whose instructions differ"
         yield _bad_override(context, name, effect, severity)
@@ -107,7 +107,7 @@ def _bad_override(context: Context, name: str, effect: str, severity: Severity) 
 def check_large_bar(context: Context) -> Outcome | Finding:
     gpus = all_gpus(context)
     if not (known := [gpu for gpu in gpus if gpu.large_bar is not None]):
-        raise Skip("no memory bank or VRAM size shows it" if gpus else "no GPU")
+        raise Skip("sysfs does not show the size of the BAR" if gpus else "no GPU")
     if not (small := [gpu for gpu in known if not gpu.large_bar]):
         return Outcome("the CPU sees all VRAM")
     return finding(

@@ -12,7 +12,7 @@ from doctor.checks.unforeseen import explain_output
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
 from doctor.core.model import Finding, Fix
-from doctor.core.probe import error_line, place_source, probe
+from doctor.core.probe import error_line, probe, probe_source
 from doctor.fixes.advice import install, set_variables
 from doctor.gpu.device import run_time_severity
 from doctor.gpu.survey import usable_gpus
@@ -26,7 +26,7 @@ _DEVICE_LIBS = "HIP_DEVICE_LIB_PATH"
 
 
 def _targets(context: Context) -> Sequence[str]:
-    """With no target, any will do to tell a broken toolchain from a missing GPU."""
+    """If no target is known, use any: that still shows whether the toolchain works."""
     return tuple(usable_targets(context)) or (ANY_TARGET,)
 
 
@@ -38,7 +38,7 @@ def check_offline(context: Context) -> Outcome | Finding:
     tools, hip = hip_toolchain(context)
     tree = checkout(context)
     standard = "-std=c++2a" if tree and tree.needs_cxx20 else "-std=c++17"
-    source = place_source(context, "kernel.hip")
+    source = probe_source(context, "kernel.hip")
     targets = _targets(context)
     for number, target in enumerate(targets):
         bare = ["-DBARE", "-nogpuinc"] if number else []
@@ -96,7 +96,7 @@ def _hiprtc_in(context: Context, rocm: Install) -> str | None:
 def _build_helper(context: Context) -> str:
     """Build a C program that calls hiprtc, which may crash. An image may have no Python."""
     tools = toolchain(context)
-    source = place_source(context, "hiprtc.c")
+    source = probe_source(context, "hiprtc.c")
     program = str(source.with_suffix(""))
     for compiler in filter(None, (tools.cc if tools else None, context.runner.which("cc"))):
         if probe(context, [compiler, "-w", source.name, "-o", program, "-ldl"]).ok:
@@ -116,7 +116,7 @@ def _hiprtc_fault(context: Context, done: Completed, library: str, target: str) 
     # MIOpen still builds, and fails when it first runs a kernel.
     severity = run_time_severity(context, "warning" if checkout(context) else "error")
     if done.returncode == _NOT_LOADED:
-        summary = f"{library} does not load, so MIOpen could compile no kernel at run time."
+        summary = f"{library} does not load, so MIOpen cannot compile kernels at run time."
         fix = Fix("Reinstall HIP and comgr.", install(context, "hip", "comgr"))
         evidence = [done.output.strip()]
         unloaded = finding("hipbuild.compiler-missing", summary, evidence=evidence, fix=fix)

@@ -27,7 +27,7 @@ def mixed_releases(context: Context, ours: Install, package: Install | None) -> 
         "rocm.mixed-versions",
         f"The compiler belongs to HIP {ours.version} in {ours.root}, "
         "but other components come from another ROCm release.",
-        # Only a foreign CMake package is sure to enter the build.
+        # Of these, only a CMake package from another release is sure to affect the build.
         severity="error" if package in foreign.values() else "warning",
         subject=next(iter(foreign.values())).root,
         evidence=evidence,

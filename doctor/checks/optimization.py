@@ -29,14 +29,14 @@ def check_optimization(context: Context) -> Outcome | Finding:
         raise Skip("the compiler does not accept the flags")
     if "__OPTIMIZE__" in macros.stdout:
         return Outcome("device code is optimised")
-    cure = with_flags(context, "-Og", "CXX", "HIP")
+    with_og = with_flags(context, "-Og", "CXX", "HIP")
     return finding(
         "cxx.needs-optimization",
         "These options compile device code at -O0, unless the project adds a level of its own. "
         "Kernels with DPP or inline assembly then fail with errors that seem to blame the GPU.",
         severity="warning",
         subject="-O0",
-        fix=Fix(f"Use a Release build, or keep it fit for debugging with -Og: {options(cure)}."),
+        fix=Fix(f"Use a Release build, or for debugging add -Og: {options(with_og)}."),
     )
 
 

@@ -44,7 +44,7 @@ def instead_of_the_distros_rocm(context: Context) -> Fix | None:
 
 
 def fitting_toolchain(context: Context) -> str:
-    """The two ways to bring a source and a toolchain of different releases together."""
+    """Advice for a source and a ROCm that do not match: change the ROCm, or change the source."""
     tree, tools = checkout(context), toolchain(context)
     release = tree.rocm_release if tree else None
     ways = [f"Build this source with ROCm {release}{in_environment(release)}."] if release else []

@@ -7,7 +7,7 @@ from dataclasses import replace
 from doctor.checks.mixed_releases import mixed_releases
 from doctor.checks.release_advice import instead_of_the_distros_rocm
 from doctor.checks.unforeseen import explain_output
-from doctor.cmake.small_projects import build_probe, cmake_error, configure_probe, said
+from doctor.cmake.small_projects import build_probe, cmake_error, configure_probe, printed_value
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip, once
 from doctor.core.model import Finding, Fix
@@ -66,7 +66,7 @@ def _not_installed(context: Context, lack: str) -> Finding:
 
 
 def check_variables(context: Context) -> Outcome:
-    """clang uses these variables unchecked, and looks nowhere else when one is stale."""
+    """clang trusts these variables, and looks nowhere else if one names a wrong directory."""
     tools, hip = hip_toolchain(context)
     environ = context.runner.environ
     named = [name for name in _CLANG_READS if environ.get(name)]
@@ -157,7 +157,7 @@ def _hip_package(context: Context) -> Completed:
 
 def check_package(context: Context) -> Outcome | Finding:
     done = _hip_package(context)
-    if said(done.stdout, "hip_platform") in ("nvidia", "nvcc"):
+    if printed_value(done.stdout, "hip_platform") in ("nvidia", "nvcc"):
         summary = "HIP's CMake package chose NVIDIA, so no code would be built for AMD GPUs."
         fix = set_variables("Tell HIP that the platform is AMD.", {"HIP_PLATFORM": "amd"})
         return finding("cxx.wrong-compiler", summary, subject="HIP_PLATFORM", fix=fix)
@@ -165,7 +165,8 @@ def check_package(context: Context) -> Outcome | Finding:
         return _does_not_load(context, done.output)
     if not (linked := build_probe(context, "hip")).ok:
         return _does_not_link(context, linked.output)
-    return Outcome(f"hip {said(done.stdout, 'hip_version')} in {said(done.stdout, 'hip_dir')}")
+    version, directory = (printed_value(done.stdout, name) for name in ("hip_version", "hip_dir"))
+    return Outcome(f"hip {version} in {directory}")
 
 
 def _does_not_load(context: Context, output: str) -> Finding:
@@ -193,7 +194,7 @@ def check_one_release(context: Context) -> Outcome | Finding:
     if tools.install is None or tools.install.version is None:
         raise Skip("ROCm's version is unknown")
     try:
-        package_dir = said(_hip_package(context).stdout, "hip_dir")
+        package_dir = printed_value(_hip_package(context).stdout, "hip_dir")
     except Skip:
         package_dir = ""
     mixed = mixed_releases(context, tools.install, install_in(context, prefix_of(package_dir)))

@@ -34,7 +34,7 @@ def check_own_headers(context: Context) -> Outcome | Finding:
     searched = [f"{ours.root}/include", *path_list(context.runner.environ.get(_SEARCHED_FIRST))]
     advice = (
         f"Put {ours.root}/include first in {_SEARCHED_FIRST}, and configure in an empty build "
-        f"directory. To end it for good, remove the HIP development package in {other.root}."
+        f"directory. For a permanent fix, remove the HIP development package in {other.root}."
     )
     return finding(
         "rocm.mixed-versions",

@@ -1,4 +1,4 @@
-"""Whether the checkout is whole: its shared directories, large files and submodules."""
+"""Whether the checkout is complete: its shared directories, large files and submodules."""
 
 import os
 import shlex
@@ -30,7 +30,7 @@ def check_layout(context: Context) -> Outcome:
     }
     reason = f"{tree.title} {tree.version or ''}".strip() + f" in {tree.root}"
     if tree.monorepo and not context.request.project:
-        reason += "; --project names another"
+        reason += "; use --project to choose another"
     return Outcome.of(_left_out_of_monorepo(context, tree), reason, checkout=facts)
 
 
@@ -48,7 +48,7 @@ def _left_out_of_monorepo(context: Context, tree: Checkout) -> Iterator[Finding]
                 f"The build uses {name} of the monorepo, which this checkout lacks.",
                 subject=name,
                 evidence=[tree.evidence(f"uses {name}", command.file, command.line)],
-                fix=_in_clone(context, tree, "Add that folder to the checkout.", "git", [add]),
+                fix=_in_clone(context, tree, "Add that directory to the checkout.", "git", [add]),
             )
 
 
@@ -92,7 +92,7 @@ def _in_clone(
     context: Context, tree: Checkout, text: str, tool: str, steps: Sequence[Sequence[str]]
 ) -> Fix:
     if not (tree.top / ".git").exists():
-        return Fix("This is not a git clone, and source archives leave that out. Clone it instead.")
+        return Fix("This is not a git clone. Source archives lack these files, so use git clone.")
     # Any other environment sees the tree read-only, so the commands are for the user's own machine.
     here = context.runner.is_host
     setup = install(context, tool) if here and not context.runner.which(tool) else ()

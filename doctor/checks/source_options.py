@@ -35,11 +35,11 @@ def check_names(context: Context) -> Outcome:
         findings = unread_options(tree, typed.keys() & trial.transcript.unused_options, trial.cache)
     else:
         findings = unread_options(tree, filter(partial(_looks_like_the_trees, tree), typed), ())
-    return Outcome.of(findings, "no option is foreign to this source")
+    return Outcome.of(findings, "this source knows every option")
 
 
 def _looks_like_the_trees(tree: Checkout, name: str) -> bool:
-    """Until CMake has said which options it did not use, any other may be a package's."""
+    """Without CMake's list of unused options, judge only names that resemble the tree's own."""
     if name.startswith("CMAKE_") or name.endswith(("_DIR", "_ROOT")):
         return False
     has_prefix = tree.facts.option_prefix and name.startswith(tree.facts.option_prefix)
@@ -54,7 +54,7 @@ def _nearest(name: str, known: Iterable[str], cutoff: float) -> str | None:
 
 
 def unread_options(tree: Checkout, names: Iterable[str], cached: Iterable[str]) -> list[Finding]:
-    """A name that the tree mentions is left out: other options only keep it from being read."""
+    """A name that the tree mentions is not reported, since other options may make CMake read it."""
     unread = sorted(name for name in names if not tree.has(name))
     real = (tree.words | set(cached)).difference(unread)
     findings = []
@@ -83,7 +83,7 @@ def check_values(context: Context) -> Outcome:
     if trial := _last_trial(context):
         findings += _overruled(trial, given)
         findings += findings_of(context, "option.values")
-    return Outcome.of(findings, "the source takes these options")
+    return Outcome.of(findings, "the source accepts these options")
 
 
 def _outside_choices(tree: Checkout, given: Mapping[str, str]) -> Iterator[Finding]:
@@ -121,7 +121,7 @@ def _on_although_off(tree: Checkout, given: Mapping[str, str]) -> Iterator[Findi
         tests = re.findall(rf"(DEFINED\s{{1,9}})?\b{re.escape(name)}\b", text)
         if tests and all(tests):
             summary = f"This source asks only whether {name} is set, so {name}={value} turns it on."
-            fix = Fix(f"Leave {name} out. In a build folder that has it, pass -U{name}.")
+            fix = Fix(f"Leave {name} out. If it is already cached, pass -U{name}.")
             yield _misread(name, summary, fix)
 
 
@@ -134,14 +134,14 @@ def _data_types(tree: Checkout, given: Mapping[str, str]) -> Iterator[Finding]:
     if not (wrong := [name for name in typed.split(";") if name and name not in known]):
         return
     names = filter(None, re.split(r"[;,\s]+", typed))
-    # A type from a later release has no near spelling here, only a different type.
+    # A type that only later releases have is not a typo, so no similar name is suggested.
     meant = [
         n if n in known else None if n in tree.facts.data_types else nearest(n, known)
         for n in names
     ]
     choices = f"This source knows {', '.join(sorted(known))}, with semicolons between them."
     guess = f" Did you mean {options({'DTYPES': ';'.join(map(str, meant))})}?" if all(meant) else ""
-    summary = f"DTYPES holds {', '.join(map(repr, wrong))}, which CK passes over in silence."
+    summary = f"DTYPES holds {', '.join(map(repr, wrong))}, which CK silently ignores."
     yield _misread("DTYPES", summary, Fix(choices + guess))
 
 

@@ -1,4 +1,4 @@
-"""A source and a toolchain of different ages."""
+"""Faults that come from a source and a toolchain of different ROCm releases."""
 
 from doctor.checkout import required_checkout
 from doctor.checkout.syntax import is_on
@@ -27,8 +27,8 @@ def check_werror(context: Context) -> Outcome | Finding:
         if present.isdisjoint({"-w", f"-W{name}", f"-Wno-{name}", f"-Wno-error={name}"})
     ]
     if not new:
-        return Outcome(f"-Werror is on, and no new warning of clang {clang} is known to trip it")
-    # clang's -Weverything leaves a warning alone that any flag, even an earlier one, turns off.
+        return Outcome(f"-Werror is on, and no new warning of clang {clang} is known to fail it")
+    # -Wno-NAME overrides -Weverything, even if it comes first on the command line.
     off = " ".join(f"-Wno-{name}" for name in new)
     languages = ("CXX", "HIP") if "HIP" in tree.languages else ("CXX",)
     names = ", ".join(f"-W{name}" for name in new)
@@ -62,7 +62,7 @@ def check_age(context: Context) -> Outcome | Finding:
 
 
 def check_too_new_options(context: Context) -> Outcome:
-    """Optional code that this compiler is known to refuse, however well the rest builds."""
+    """Options whose code is known not to compile with this ROCm, although the rest does."""
     tree, installed = required_checkout(context), required_toolchain(context).rocm_release
     findings = []
     for option, last_refusing in tree.facts.too_new_options.items():
@@ -73,7 +73,7 @@ def check_too_new_options(context: Context) -> Outcome:
             f"{option} is on, and its code needs a newer compiler than ROCm {last_refusing} has. "
             f"This is ROCm {series_of(installed)}."
         )
-        # Whoever asks for it may have a compiler or a patch that we do not know of.
+        # A user who sets the option may have a compiler or a patch that we do not know of.
         is_asked_for, off = option in context.request.defines, {option: "OFF"}
         text = f"{fitting_toolchain(context)} Or build without it: {options(off)}."
         fix = Fix(text, without={} if is_asked_for else off)

@@ -12,7 +12,7 @@ from doctor.checks.unforeseen import explain_output
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip, once
 from doctor.core.model import Finding, Fix, Severity
-from doctor.core.probe import error_line, place_source, probe
+from doctor.core.probe import error_line, probe, probe_source
 from doctor.fixes.advice import install, options
 from doctor.fixes.newer_gcc import has_selector, install_newer, library_in_use, select_installed
 from doctor.toolchain import Toolchain, required_toolchain, words
@@ -33,9 +33,9 @@ def _build(
     flags: Sequence[str] | None = None,
     libraries: Sequence[str] = (),
 ) -> Completed:
-    """Compile the features and link them, with no symbol left open."""
+    """Compile the features and link them, allowing no undefined symbol."""
     tools = required_toolchain(context)
-    source = place_source(context, "stdlib.cpp", uuid.uuid4().hex[:8])
+    source = probe_source(context, "stdlib.cpp", uuid.uuid4().hex[:8])
     standard = "-std=c++2a" if "CXX20" in features else "-std=c++17"
     defines = context.request.defines
     link = [*words(context.runner.environ.get("LDFLAGS", "")), *libraries]
@@ -90,7 +90,7 @@ def check_headers(context: Context) -> Outcome | Finding:
         return explain_output(context, output) or unexplained
     if re.search(_C_LIBRARY_MISSING, evidence[0]):
         summary = "The C library's headers and start files are not installed."
-        fix = Fix("Install g++, which brings them along.", install(context, "cxx"))
+        fix = Fix("Install g++, which depends on them.", install(context, "cxx"))
         return finding("dependency.missing", summary, subject="libc", evidence=evidence, fix=fix)
     summary, fix = _why_no_library(context, tools)
     if other := _installed_fix(context):
@@ -105,7 +105,7 @@ def _why_no_library(context: Context, tools: Toolchain) -> tuple[str, Fix]:
         text = f"ROCm's libraries use libstdc++, so drop the flag: {options(defines)}."
         return f"The flags ask for {_LIBCXX}, which is not installed.", Fix(text, defines=defines)
     if not (selected := tools.compiler.selected_gcc):
-        fix = Fix("Install g++, whose library clang borrows.", install(context, "cxx"))
+        fix = Fix("Install g++, whose C++ library clang uses.", install(context, "cxx"))
         return f"{tools.cxx} finds no C++ headers or library.", fix
     major = str(version_of(posixpath.basename(selected)).major)
     summary = (
@@ -119,7 +119,9 @@ def _why_no_library(context: Context, tools: Toolchain) -> tuple[str, Fix]:
 def _weigh(used: bool | None, unknown_use: str) -> tuple[Severity, str]:
     if used is None:
         return "warning", f"{unknown_use} Pass --source to find out."
-    return ("error", "This source uses it.") if used else ("info", "This source does without.")
+    if used:
+        return "error", "This source uses it."
+    return "info", "This source does not need it."
 
 
 def check_for_each_n(context: Context) -> Outcome | Finding:

@@ -1,7 +1,7 @@
 """The temp directory, resolved as clang, comgr and std::filesystem resolve it.
 
 All three take the first of four variables that is set, and none falls back to /tmp if that
-one is bad. Python and g++ do fall back, which is why the fault hides.
+one is bad. Python and g++ do fall back, so the fault is easy to miss.
 """
 
 import shlex
@@ -43,7 +43,7 @@ def _fault(context: Context, variable: str | None, folder: str) -> Finding | Non
         return finding(
             "tmpdir.unusable",
             f"{variable} is set but empty. std::filesystem::temp_directory_path throws on that, "
-            "so MIOpen fails when it runs, and clang drops its files in the current directory.",
+            "so MIOpen fails when it runs, and clang writes its files to the current directory.",
             severity="error" if "miopen" in projects(context) else "warning",
             subject=subject,
             fix=_use_another(runner, folder),

@@ -51,7 +51,7 @@ def newer_cmake(context: Context, current: CMake, wanted: str) -> Fix:
         path = posixpath.join(folder, "cmake")
         other = path != current.path and context.runner.exists(path) and cmake_at(context, path)
         if other and version_of(other.version) >= version_of(wanted):
-            text = f"Put CMake {other.version}, which is further along PATH, first."
+            text = f"Put CMake {other.version}, which comes later on PATH, first."
             return set_variables(text, {"PATH": f"{folder}:{context.runner.environ['PATH']}"})
     home = '"$HOME/.local/opt/cmake"'
     commands = (
@@ -61,7 +61,7 @@ def newer_cmake(context: Context, current: CMake, wanted: str) -> Fix:
         f'export PATH={home}/bin:"$PATH"',
     )
     return Fix(
-        f"Install CMake {wanted} or newer. Where Python has venv, its wheel needs no root.",
+        f"Install CMake {wanted} or newer. With pip, that needs no root.",
         commands,
         manual=True,
     )
@@ -107,7 +107,7 @@ def check_python(context: Context) -> Outcome | Finding:
 
 
 def _python_minimum(tree: Checkout) -> str | None:
-    """Where the top level asks in several branches, the highest. The trial finds any other."""
+    """The highest version that the top level requires. The trial configure checks other files."""
     lookups = [*tree.stated("find_package", "Python3"), *tree.stated("find_package", "Python")]
     asked = [
         Lookup(command.name, command.arguments, ()).version or "3"

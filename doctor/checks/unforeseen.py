@@ -1,4 +1,4 @@
-"""Giving the log rules a probe's output, when no check foresaw that failure."""
+"""Explaining an unexpected failure of a probe, by running the log rules on its output."""
 
 import uuid
 from dataclasses import replace
@@ -9,7 +9,7 @@ from doctor.fixes.advice import install
 
 
 def explain_output(context: Context, output: str) -> Finding | None:
-    """The environment fault that the output states. Our probes' code and folders are sound."""
+    """Only a fault of the environment counts, since a probe has correct code and a new cache."""
     from doctor.logs import analyse
 
     scratch = context.runner.scratch

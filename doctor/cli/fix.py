@@ -29,7 +29,7 @@ rocm-doctor fix --source ~/MIOpen --gpu-targets gfx942
 rocm-doctor fix --project ck --apply
 rocm-doctor fix --rootfs ./builder --apply --yes
 """
-# One fault can hide another: a missing compiler hides all that it would have found.
+# One fault can hide another. For example, without a compiler no header can be checked.
 _MOST_ROUNDS = 4
 
 

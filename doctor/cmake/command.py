@@ -44,7 +44,7 @@ def with_fixes(command: Configure, findings: Iterable[Finding]) -> Configure:
                 is_flags = name.endswith("_FLAGS") and defines.get(name, first) != first
                 defines[name] = _both_changes(first, defines[name], value) if is_flags else value
             variables |= found.fix.variables
-            # Another copy of a download builds the same features.
+            # Using a local copy of a download turns no feature off.
             is_workaround = not found.fix.commands and found.id != "network.download"
             if found.fix.without or (found.fix.defines and is_workaround):
                 changed = options({**found.fix.defines, **found.fix.without})
@@ -53,13 +53,13 @@ def with_fixes(command: Configure, findings: Iterable[Finding]) -> Configure:
 
 
 def _both_changes(first: str, one: str, other: str) -> str:
-    """Two fixes have each changed the same flags, by adding some or by dropping some."""
+    """Merge two fixes to the same flags: if "-a -b" became "-a" and "-a -b -c", give "-a -c"."""
     kept = [flag for flag in one.split() if flag in other.split() or flag not in first.split()]
     return " ".join(kept + [f for f in other.split() if f not in (*one.split(), *first.split())])
 
 
 def in_build_directory(command: Configure, directory: Path) -> Configure:
-    """CMake refuses another generator in a configured directory, and a new compiler empties it."""
+    """Keep its generator and compilers. CMake would refuse others, or delete the cache."""
     kept = {name: entry.value for name, entry in read_cache(directory).items()}
     compilers = {n: kept[n] for n in command.defines if n in kept and n.endswith("_COMPILER")}
     generator = kept.get("CMAKE_GENERATOR", command.generator)

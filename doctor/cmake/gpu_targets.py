@@ -40,7 +40,7 @@ def named_project(context: Context) -> str | None:
 
 
 def has_gpu_archs(context: Context) -> bool:
-    """With no tree to ask, Composable Kernel is taken to be a current one."""
+    """Without --source, assume a current Composable Kernel, which has that option."""
     tree = source_tree(context)
     return tree.has("GPU_ARCHS") if tree else context.request.project in ("ck", None)
 

@@ -41,7 +41,7 @@ def generator(context: Context) -> str | None:
 
 
 def toolchain_defines(context: Context, languages: Sequence[str]) -> dict[str, str]:
-    """The user's options, with the compilers and prefixes that they left open."""
+    """The user's options, plus the compilers and prefixes that the user did not set."""
     tools = required_toolchain(context)
     defines = {"CMAKE_CXX_COMPILER": tools.cxx}
     if "C" in languages and tools.cc and not context.runner.environ.get("CC"):
@@ -49,7 +49,7 @@ def toolchain_defines(context: Context, languages: Sequence[str]) -> dict[str, s
     if "HIP" in languages and tools.hip_compiler and not context.runner.environ.get("HIPCXX"):
         defines["CMAKE_HIP_COMPILER"] = tools.hip_compiler
     if "HIP" in languages and tools.hip and tools.hip.hip_root not in (None, tools.rocm_root):
-        # CMake takes clang's word for where ROCm is, and clang's guess can be a bare /usr/local.
+        # CMake asks clang where ROCm is, and clang may wrongly answer /usr/local.
         defines["CMAKE_HIP_COMPILER_ROCM_ROOT"] = tools.rocm_root or ""
     defines |= {**context.request.defines, "CMAKE_CXX_COMPILER": tools.cxx}
     if tools.prefixes:
@@ -76,7 +76,7 @@ def configure_probe(
 def lookup_probe(
     context: Context, name: str, body: str, defines: Mapping[str, str] | None = None
 ) -> Completed:
-    """A `configure_probe` that only looks packages up, so a missing C++ library hides none."""
+    """Like `configure_probe`, for lookups only. It works even if the compiler cannot link."""
     if empty_project(context).ok or not _unlinked_project(context).ok:
         return configure_probe(context, name, body, defines)
     _share_detection(context, "unlinked", name)
@@ -95,7 +95,7 @@ def build_probe(context: Context, name: str) -> Completed:
     return probe(context, [_cmake(context), "--build", probe_folder(context, name) / "build"])
 
 
-def said(output: str, name: str) -> str:
+def printed_value(output: str, name: str) -> str:
     """The value that a probe printed with `message(STATUS "name=...")`."""
     match = re.search(rf"^-- {re.escape(name)}=(.*)$", output, re.MULTILINE)
     return match[1].strip() if match else ""
@@ -115,7 +115,7 @@ def empty_project(context: Context) -> Completed:
 
 @once
 def _unlinked_project(context: Context) -> Completed:
-    """Many packages need Threads, so without it their lookups would fail for no fault of theirs."""
+    """Many packages need Threads. If that is not found, their lookups would fail misleadingly."""
     return _configure(context, "unlinked", "find_package(Threads REQUIRED)", _NO_LINK)
 
 

@@ -25,11 +25,11 @@ class Blocker:
 
     finding: Finding
     stacks: Sequence[Stack] = ()
-    """The calls that fail. It is gone once options keep all of them from being reached."""
+    """The calls that fail. The blocker is removed if options make CMake skip all of them."""
     widest_first: bool = False
     """Try the option of the whole directory before that of the single command."""
     keep: Collection[str] = ()
-    """Options that must not be changed for its sake."""
+    """Options that must not be changed to remove this blocker."""
     download: Download | None = None
     lookup: Lookup | None = None
 
@@ -38,22 +38,22 @@ class Blocker:
 class Judgement:
     blockers: Sequence[Blocker]
     errors: Sequence[Message]
-    """Those that no blocker explains."""
+    """The errors that no blocker explains."""
 
 
 @dataclass(frozen=True)
 class Solution:
     trial: Trial
-    """The last one."""
+    """The last trial."""
     removed: Sequence[tuple[Blocker, Changes]]
-    """Each with the options that were changed to remove it. None were if its own fix did."""
+    """Each blocker with the options changed to remove it. Empty if its own fix was enough."""
     remaining: Sequence[Blocker]
     errors: Sequence[Message]
     configure_plainly: Callable[[], Completed]
 
     @cached_property
     def plain(self) -> Completed | None:
-        """If nothing explains why the last trial failed: the same without record.cmake."""
+        """The last trial repeated without record.cmake, if nothing explains why it failed."""
         is_unexplained = not self.remaining and (self.errors or not self.trial.done.ok)
         return self.configure_plainly() if is_unexplained else None
 

@@ -1,4 +1,4 @@
-"""Guessing which options keep a CMake command from being reached. A trial then proves the guess."""
+"""Guessing which options make CMake skip a command. A trial configure then tests the guess."""
 
 import os
 import re
@@ -46,18 +46,18 @@ class Switches:
         return Path(call.file).is_relative_to(self._tree.top)
 
     def conditions(self, stack: Stack) -> list[Condition]:
-        """All that had to hold for a call to be reached, the innermost first."""
+        """The conditions of every `if` that leads to a call, the innermost first."""
         commands = [*filter(None, map(self.command_at, stack))]
         commands += self._added_by(os.path.dirname(stack[-1].file)) if stack else []
         return [condition for command in commands for condition in command.conditions[::-1]]
 
     def nearest_conditions(self, stack: Stack) -> list[Condition]:
-        """Those of the innermost `if`. In an `elseif` branch, the earlier branches count too."""
+        """The condition of the innermost `if`, and for an `elseif` those of the branches above."""
         conditions = self.conditions(stack)
         return [*conditions[:1], *takewhile(lambda each: not each.holds, conditions[1:])]
 
     def ways_around(self, conditions: Iterable[Condition]) -> list[Changes]:
-        """Changes that each only turn features off, and should make one of the conditions fail."""
+        """Sets of options to try. Each only turns features off, to make one condition fail."""
         ways: list[Changes] = []
         for words, holds in conditions:
             off = self._turned_off(self._names_in(words))

@@ -40,7 +40,7 @@ class Message:
     text: str
     stack: Stack
     is_the_trees: bool = False
-    """Printed by a message() command, as opposed to a complaint of CMake itself."""
+    """True if the tree printed it with message(). False for an error from CMake itself."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Lookup:
     path: str = ""
     """The package's CMake directory, or the result of find_path and the like."""
     versions: tuple[str, ...] = ()
-    """The versions that CMake came across."""
+    """The installed versions that CMake considered."""
     complaint: str = ""
     """Why a package that is installed does not load."""
     aborts: bool = False
@@ -121,7 +121,7 @@ class Download:
 @dataclass
 class Transcript:
     lookups: list[Lookup] = field(default_factory=list)
-    """Only the tree's own. What a package looks up while it loads is that package's business."""
+    """Only the tree's own lookups, without those that a package makes while it is loaded."""
     downloads: list[Download] = field(default_factory=list)
     errors: list[Message] = field(default_factory=list)
     warnings: list[Message] = field(default_factory=list)
@@ -130,7 +130,7 @@ class Transcript:
 
 
 def read_transcript(stderr: str, real_path: Callable[[str], str] = str) -> Transcript:
-    """`real_path` turns a path as CMake prints it into the one that the user knows."""
+    """`real_path` turns a path in the private copy into the same path in the checkout."""
     transcript = Transcript(unused_options=unused_options(stderr))
     troubles: dict[Stack, str] = {}
     for kind, fields, stack in _events(stderr, real_path):

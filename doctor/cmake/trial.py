@@ -16,14 +16,14 @@ from doctor.checkout.syntax import literal
 from doctor.cmake.command import first_command
 from doctor.cmake.small_projects import find_cmake, generator, lookup_probe, without_linking
 from doctor.cmake.transcript import RECORDER, Lookup, Transcript, read_transcript
-from doctor.core.check import PATIENCE, Context, Skip, once
-from doctor.core.probe import ask, place_source
+from doctor.core.check import CONFIGURE_FACTOR, Context, Skip, once
+from doctor.core.probe import ask, probe_source
 from envs.support.paths import remove_tree
 from envs.support.process import Completed
 
 WITHOUT_TIDY = "without-tidy.cmake"
 _PROJECT_INCLUDE = "CMAKE_PROJECT_INCLUDE"
-# CMake's findings about the compiler. They are slow to get, and no option of the tree changes them.
+# Cached results of CMake's compiler tests. They are slow to get, and options do not change them.
 _COMPILER_FACTS = re.compile(
     r"^(?://(?:Test|Have|Result of TRY_COMPILE)\b.*\n.+|CMAKE_PLATFORM_INFO_INITIALIZED:.+"
     r"|CMAKE_\w+:FILEPATH=.+|CMAKE_(?:EXECUTABLE_FORMAT|UNAME):.+)\n",
@@ -67,9 +67,9 @@ def run_trial(
     *,
     stop_at_fatal: bool,
 ) -> Trial:
-    """With `stop_at_fatal`, options that the tree refuses cost a second, not a whole configure."""
+    """With `stop_at_fatal`, CMake stops at the first FATAL_ERROR, so a bad guess fails fast."""
     request, tree = context.request, required_checkout(context)
-    by_default = place_source(context, WITHOUT_TIDY) if tree.facts.has_costly_tidy else ""
+    by_default = probe_source(context, WITHOUT_TIDY) if tree.facts.has_costly_tidy else ""
     settings = {
         _PROJECT_INCLUDE: str(_recorder(context)),
         "ROCM_DOCTOR_PROJECT_INCLUDE": defines.get(_PROJECT_INCLUDE, str(by_default)),
@@ -84,7 +84,8 @@ def run_trial(
         settings |= without_linking(context)
         done = replace(configure(context, {**defines, **settings}, variables), returncode=1)
     if _UNKNOWN_COMMAND in done.stderr and "found=\n" in done.stderr:
-        # A missing package takes its commands with it, as rocm-cmake does rocm_install().
+        # The commands of a missing package, such as rocm-cmake's rocm_install(), are undefined.
+        # Define them as empty, so that CMake goes on to the other lookups.
         scripts = "\n".join(tree.files.scripts.values()).lower()
         own = set(re.findall(r"(?:function|macro)\s*\(\s*(\w+)", scripts))
         called = set(re.findall(r"(?m)^[ \t]*(\w+)[ \t]*\(", scripts))
@@ -121,7 +122,7 @@ def run_confined(
     settings = {"TMPDIR": str(context.runner.scratch), "LC_ALL": "C", "CCACHE_DISABLE": "1"}
     settings |= {"PYTHONDONTWRITEBYTECODE": "1", "GIT_TERMINAL_PROMPT": "0"}
     settings |= {} if context.request.network else {"GIT_ALLOW_PROTOCOL": "file"}
-    seconds = context.request.deadline * PATIENCE
+    seconds = context.request.deadline * CONFIGURE_FACTOR
     done = context.runner.run(
         [*_confinement(context), *argv],
         variables={**context.request.variables, **variables, **settings},
@@ -150,7 +151,7 @@ def look_up(context: Context, lookups: Sequence[str]) -> list[Lookup]:
 
 @once
 def _recorder(context: Context) -> Path:
-    return place_source(context, RECORDER)
+    return probe_source(context, RECORDER)
 
 
 def _build_dir(context: Context) -> Path:
@@ -170,7 +171,7 @@ def _private_copy(context: Context) -> Path:
 
 @once
 def _confinement(context: Context) -> Sequence[str]:
-    """A command prefix that takes the network away on the host. Environments do that already."""
+    """On the host, a command prefix that blocks the network and protects the checkout."""
     if not context.runner.is_host:
         return ()
     top, offline = str(required_checkout(context).top), not context.request.network

@@ -16,8 +16,8 @@ from envs.support.errors import unknown
 
 T = TypeVar("T")
 PROJECTS = ("miopen", "ck", "cmake")
-PATIENCE = 15
-"""Configuring a tree may take this many times the deadline: Composable Kernel takes minutes."""
+CONFIGURE_FACTOR = 15
+"""One configure may take this many times the deadline, since Composable Kernel's takes minutes."""
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,11 @@ class Request:
     """The build that the user has in mind."""
 
     project: str | None = None
-    """`miopen`, `ck`, or `cmake` for any other HIP project. None: the source decides, or both."""
+    """`miopen`, `ck`, or `cmake` for any other HIP project. None: detect it, or assume both."""
     source: Path | None = None
     build_dir: Path | None = None
     gpu_targets: Reading = field(default_factory=Reading)
-    """With the mistakes in what was typed, which the targets check reports."""
+    """Includes any typing mistakes, which the check `targets.list` reports."""
     cxx: str | None = None
     defines: Mapping[str, str] = field(default_factory=dict)
     require_gpu: bool = False
@@ -40,11 +40,11 @@ class Request:
     configure: bool = True
     """Whether the tree's CMake files may be run."""
     network: bool = False
-    """Whether they may download."""
+    """Whether the tree's CMake files may download anything."""
     presets: Collection[str] = ()
     """Names among the `defines` that an environment or a recipe chose, and not the user."""
     variables: Mapping[str, str] = field(default_factory=dict)
-    """What the build adds to the environment of its configure step."""
+    """Environment variables that the build adds for its configure step."""
 
     def __post_init__(self) -> None:
         if self.project not in (None, *PROJECTS):
@@ -62,7 +62,7 @@ class Request:
 
 
 class Context:
-    """One run of the doctor: where it looks, what it was asked, and what it has learnt."""
+    """One run of the doctor: the machine, the request, and the results of `once` functions."""
 
     def __init__(self, runner: Runner, request: Request) -> None:
         self.runner = runner
@@ -85,7 +85,7 @@ class Context:
 
 
 def once(find_out: Callable[[Context], T]) -> Callable[[Context], T]:
-    """Work a fact out once per run, however many checks ask for it at the same time."""
+    """Cache the function's result for this run. Concurrent callers wait for the first call."""
 
     @wraps(find_out)
     def remembered(context: Context) -> T:
@@ -118,7 +118,7 @@ class Check:
     id: str
     """Starts with the family of the causes that it finds."""
     run: Callable[[Context], Outcome | Finding]
-    """It may return its only finding in place of an outcome."""
+    """It may return a single finding instead of an outcome."""
     after: tuple[str, ...] = ()
     """Checks that must not have found an error, since this one would only repeat it."""
     runs_programs: bool = True

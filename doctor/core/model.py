@@ -26,7 +26,7 @@ class Evidence:
 @dataclass(frozen=True)
 class Fix:
     text: str = ""
-    """The advice in words. It stands alone, so it names any CMake option that it relies on."""
+    """The advice in words. It may be shown alone, so it names any CMake option that it needs."""
     commands: tuple[str, ...] = ()
     """Shell commands that run as printed. None holds a placeholder."""
     defines: Mapping[str, str] = field(default_factory=dict)
@@ -74,7 +74,7 @@ class CheckResult:
 
 @dataclass(frozen=True)
 class Configure:
-    """The configure step that should work here, given what the checks found."""
+    """The configure command that should work here, given what the checks found."""
 
     source: str
     build_dir: str
@@ -86,7 +86,7 @@ class Configure:
     disabled: Mapping[str, str] = field(default_factory=dict)
     """What `defines` turns off or works around, each with the reason."""
     verified: bool = False
-    """Whether the source has configured with these options, in a private copy."""
+    """Whether CMake has configured a private copy of the source with these options."""
 
     @property
     def argv(self) -> list[str]:

@@ -46,8 +46,8 @@ def in_time(seconds: float, work: Callable[[], T]) -> T | None:
     return results[0] if results else None
 
 
-def place_source(context: Context, name: str, label: str = "") -> Path:
-    """Put one of the shipped probe sources where the runner can read it."""
+def probe_source(context: Context, name: str, label: str = "") -> Path:
+    """Copy a file from data/probes to the runner's scratch directory."""
     path = context.runner.scratch / (f"{label}-{name}" if label else name)
     path.write_bytes((SOURCES / name).read_bytes())
     return path

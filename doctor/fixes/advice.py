@@ -101,7 +101,7 @@ def configure_with(defines: Mapping[str, str], purpose: str = "") -> Fix:
 
 
 def is_worked_around(finding: Finding, chosen: Mapping[str, str] | None = None) -> bool:
-    """Whether CMake options alone deal with it, without overruling one that was `chosen`."""
+    """Whether CMake options alone fix or avoid it, without changing an option in `chosen`."""
     fix = finding.fix
     changes = fix.defines if fix.defines and not fix.commands else fix.without
     overruled = any((chosen or {}).get(name, value) != value for name, value in changes.items())

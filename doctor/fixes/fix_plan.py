@@ -39,7 +39,7 @@ def make_plan(findings: Sequence[Finding]) -> Plan:
             continue
         commands += [text for text in fix.commands if text not in exports(fix.variables)]
         variables |= fix.variables
-        # Giving up a feature is the last resort, for when nothing here can supply it.
+        # Turn a feature off only if there is no other fix.
         defines |= fix.defines if fix.commands or fix.defines else fix.without
     return Plan(merge_commands(commands), variables, defines, tuple(by_hand))
 

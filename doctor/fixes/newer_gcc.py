@@ -16,7 +16,7 @@ _SELECTORS = ("--gcc-install-dir=", "--gcc-toolchain=")
 
 
 def library_in_use(tools: Toolchain) -> str:
-    """Whose C++ library it is, as the subject of a sentence."""
+    """Names the source of the C++ library, as in "GCC 7, which clang picked in /usr/...,"."""
     if folder := tools.compiler.selected_gcc:
         return f"GCC {posixpath.basename(folder)}, which clang picked in {folder},"
     version = f" (GCC {tools.compiler.version})" if tools.compiler.kind == "gcc" else ""
@@ -36,7 +36,7 @@ def select_installed(
     for folder in _installed(context):
         if folder == tools.compiler.selected_gcc and not has_selector(tools.flags):
             continue
-        # clang 15 lacks the exact flag. The other one takes the newest GCC under a prefix.
+        # Before clang 16 there is only --gcc-toolchain, which takes the newest GCC in a prefix.
         prefix = folder.rpartition("/gcc/")[0].rpartition("/")[0]
         exact = (tools.compiler.major or 0) >= 16
         flag = f"--gcc-install-dir={folder}" if exact else f"--gcc-toolchain={prefix}"

@@ -13,7 +13,7 @@ _SHARE_OF_DEADLINE = 0.7
 
 
 def package_with(context: Context, wanted: Wanted) -> tuple[str, tuple[str, ...]] | None:
-    """The package that has it, and the commands that install that. None if none is known to."""
+    """The name of the package that provides it, and the install commands. None if unknown."""
     found = distro(context)
     if not found or not found.manager or not context.runner.runs_programs:
         return None

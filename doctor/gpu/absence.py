@@ -41,7 +41,7 @@ def explain_absence(context: Context) -> Finding:
         return _no_driver(context, ())
     if in_container(context) and not context.runner.glob(sysfs.PCI_VENDORS):
         return _absent(context, "container", "This container sees no AMD GPU.", Fix(_PASS_DEVICES))
-    fix = Fix("Building needs none if the targets are named. To run, use a machine with one.")
+    fix = Fix("A build with named targets needs no GPU. To run programs, use a machine with one.")
     return _absent(context, "hardware", "No AMD GPU was found.", fix)
 
 
@@ -106,7 +106,7 @@ def _out_of_reach(context: Context) -> Finding:
 def _not_passed(context: Context, path: str) -> Finding:
     advice = _PASS_DEVICES
     if not in_container(context):
-        advice += " If this is no container, udev has not made the file: run `udevadm trigger`."
+        advice += " Outside a container, udev has not made the file: run `udevadm trigger`."
     summary = f"The driver has a GPU, but {path} is not here."
     return _absent(context, "container", summary, Fix(advice))
 
@@ -185,11 +185,11 @@ def _no_driver(context: Context, cards: Sequence[str]) -> Finding:
         summary = "The GPU is bound to vfio-pci, for a virtual machine."
         fix = Fix(f"Take it out of vfio-pci's ids{where} and reboot, or run in that machine.")
     elif blocker := _driver_blocker(context):
-        summary, evidence = "The amdgpu driver is kept from loading.", [blocker, *evidence]
+        summary, evidence = "A setting stops amdgpu from loading.", [blocker, *evidence]
         fix = Fix(f"Remove that setting{where}, rebuild the initramfs and reboot.")
     elif driver(context).loaded:
         summary = "The amdgpu driver is loaded, but offers no GPU for compute."
-        advice = f"Read why{where}. Usually the firmware is missing or the driver predates the GPU."
+        advice = f"Read dmesg{where}. Usually firmware is missing, or the driver is too old."
         fix = Fix(advice, (f"{sudo(context)}dmesg | grep -iE 'amdgpu|kfd'",), manual=True)
     else:
         summary = "There is an AMD GPU, but the amdgpu driver is not loaded."

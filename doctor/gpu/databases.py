@@ -15,7 +15,7 @@ def damage(runner: Runner, path: str) -> str | None:
     """What is wrong with the file. None if it is intact, unreadable or being written."""
     try:
         if path.endswith(".txt"):
-            return "it holds zero bytes" if b"\0" in runner.read_bytes(path) else None
+            return "it contains NUL bytes" if b"\0" in runner.read_bytes(path) else None
         head = runner.read_bytes(path, len(_SQLITE_MAGIC))
         if head != _SQLITE_MAGIC:  # SQLite takes an empty file for a new database
             return "it is not an SQLite database" if head else None

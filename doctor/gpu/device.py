@@ -7,7 +7,7 @@ from doctor.core.model import Severity
 
 
 class Gpu(NamedTuple):
-    """None in any field means that the machine does not say."""
+    """A field is None if its value is unknown."""
 
     node: int
     target: str = ""
@@ -24,5 +24,5 @@ class Gpu(NamedTuple):
 
 
 def run_time_severity(context: Context, otherwise: Severity = "warning") -> Severity:
-    """A fault that only stops programs from running stops no build, unless a GPU is required."""
+    """A fault that affects only running programs is an error only with --require-gpu."""
     return "error" if context.request.require_gpu else otherwise

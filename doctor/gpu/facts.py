@@ -35,6 +35,6 @@ def _why_unknown(gpu: Gpu) -> str:
         return "this process may not read the GPU's node"
     gaps = {
         "the kernel does not state the target": not gpu.target,
-        "no memory bank or VRAM size shows the BAR": gpu.large_bar is None,
+        "sysfs does not show the size of the BAR": gpu.large_bar is None,
     }
     return "; ".join(gap for gap, applies in gaps.items() if applies)

@@ -64,6 +64,6 @@ def volumes(runner: Runner) -> list[Volume] | None:
 
 
 def volume_of(path: str, mounted: list[Volume]) -> Volume | None:
-    """The innermost mount that holds the path. Of two at one point, the later covers the other."""
+    """The innermost mount that holds the path. Of two with one mount point, the later wins."""
     holding = [volume for volume in reversed(mounted) if is_within(path, volume.point)]
     return max(holding, key=lambda volume: len(volume.point), default=None)

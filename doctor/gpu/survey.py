@@ -42,7 +42,7 @@ def all_gpus(context: Context) -> tuple[Gpu, ...]:
 
 @once
 def devices(context: Context) -> Devices | None:
-    """None for a saved machine without /dev, which says nothing about them."""
+    """None for a saved machine without /dev, whose device files are unknown."""
     runner = context.runner
     if not runner.runs_programs and not runner.is_dir("/dev"):
         return None

@@ -57,7 +57,7 @@ def finding_lines(
 
 
 def _main_evidence(finding: Finding) -> Sequence[Evidence]:
-    """A summary that repeats the compiler's error makes the quote of that error needless."""
+    """Skip the quote of the compiler's error if the summary already repeats it."""
     is_repeated = finding.summary.startswith(f"{finding.place}:{finding.place_line}: ")
     first = 1 if is_repeated and len(finding.evidence) > 1 else 0
     return finding.evidence[first : first + _EVIDENCE_SHOWN]
@@ -77,7 +77,7 @@ def fix_lines(fix: Fix) -> Iterator[Line]:
 
 def configure_lines(configure: Configure, *, blocked: bool) -> Iterator[Line]:
     if not configure.verified:
-        heading = "This command has not configured yet. Try it once the findings above are fixed:"
+        heading = "This command is not verified. Try it once the findings above are fixed:"
     else:
         heading = "With the errors above fixed, build with:" if blocked else "Build with:"
     yield from prose(heading, style="bold")

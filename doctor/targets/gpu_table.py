@@ -38,7 +38,7 @@ def processors() -> dict[str, Processor]:
 
 
 def processor(target: str) -> Processor | None:
-    """The entry for a target id, whatever features it states. None for a GPU newer than us."""
+    """The entry for a target id, ignoring its features. None if the table lacks the GPU."""
     return processors().get(target.partition(":")[0])
 
 

@@ -16,7 +16,7 @@ _PROCESSOR = (
 
 
 class Target(NamedTuple):
-    """None for a feature means, for code, either mode, and for a device, an unknown mode."""
+    """A feature is None if code runs in either mode, or if a device's mode is unknown."""
 
     processor: str
     sramecc: bool | None = None
@@ -47,7 +47,7 @@ class Target(NamedTuple):
 
 
 def is_processor(name: str) -> bool:
-    """Whether the name has the form of one, known to us or not."""
+    """Whether the name looks like gfx90a or gfx11-generic. It need not be in our table."""
     return re.fullmatch(_PROCESSOR, name) is not None
 
 
@@ -77,7 +77,7 @@ def without_foreign_features(target: Target) -> Target:
 
 
 def conflicting_pair(targets: Iterable[Target]) -> tuple[Target, Target] | None:
-    """Two ids that clang refuses together: one processor, and a feature stated in only one."""
+    """Two ids that clang refuses together, such as gfx90a and gfx90a:xnack+."""
     first: dict[str, Target] = {}
     for target in targets:
         earlier = first.setdefault(target.processor, target)

@@ -24,7 +24,7 @@ class Mistake(NamedTuple):
     nearest: str | None = None
     cause: str = "targets.malformed"
     target: Target | None = None
-    """Set if the id is well formed, and only our table of GPUs speaks against it."""
+    """Set if the id is well formed, and is rejected only because of our table of GPUs."""
 
     def __str__(self) -> str:
         hint = f" Did you mean {self.nearest}?" if self.nearest else ""
@@ -35,7 +35,7 @@ class Reading(NamedTuple):
     targets: tuple[Target, ...] = ()
     mistakes: tuple[Mistake, ...] = ()
     native: bool = False
-    """The list also asks for whichever GPUs the machine has."""
+    """The list includes `native`, which stands for the GPUs of the machine."""
 
 
 def named_targets(text: str) -> tuple[Target, ...]:

@@ -21,7 +21,7 @@ class Toolchain:
     origin: str | None
     """The flag or variable that named it. None: the doctor chose."""
     hip: Compiler | None
-    """A compiler that takes HIP. It is `compiler` unless that one cannot."""
+    """The HIP compiler. It is the same as `compiler` if that one can compile HIP."""
     flags: tuple[str, ...]
     cc: str | None
     """The C compiler that goes with it, for a build that names none."""
@@ -95,7 +95,7 @@ def _named_compiler(context: Context) -> tuple[str | None, list[str]]:
 
 
 def _candidates(context: Context, flags: tuple[str, ...]) -> Iterator[Compiler]:
-    """HIP compilers, best first. CMake's HIP language refuses hipcc, so clang++ leads."""
+    """HIP compilers, best first. CMake's HIP language refuses hipcc, so clang++ is first."""
     for install in installs(context):
         if install.clang:
             yield interrogate(context, install.clang, flags)
@@ -129,7 +129,7 @@ def find_hip_compiler(context: Context, flags: tuple[str, ...]) -> Compiler | No
 
 @once
 def toolchain(context: Context) -> Toolchain | None:
-    """None where there is no C++ compiler at all."""
+    """None on a saved machine, and where there is no C++ compiler at all."""
     if not context.runner.runs_programs:
         return None
     origin, command = _named_compiler(context)

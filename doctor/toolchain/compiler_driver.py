@@ -18,7 +18,7 @@ def ask_driver(context: Context, command: Sequence[str], targets: Sequence[str])
 
 
 def overruled_by_compiler(context: Context, reading: Reading) -> Reading:
-    """A target that our table calls a mistake is none if the compiler accepts it."""
+    """Accept the targets that our table of GPUs rejects but the compiler accepts."""
     doubted = [mistake.target for mistake in reading.mistakes if mistake.target]
     tools = toolchain(context) if doubted else None
     if not tools or not tools.hip_command:

@@ -14,7 +14,7 @@ from envs.support.versions import version_of
 
 Kind = Literal["clang", "gcc", "nvcc", "other", "broken"]
 
-# Every ROCm compiler knows this GPU, and naming one keeps hipcc from looking for hardware.
+# Every ROCm compiler knows this GPU. Without a target, hipcc would look for hardware.
 ANY_TARGET = "gfx906"
 _DRY_RUN = ("-v", "-###", f"--offload-arch={ANY_TARGET}", "-x", "hip", "-c", "/dev/null")
 
@@ -44,7 +44,7 @@ class Compiler:
 
     @property
     def clang(self) -> str | None:
-        """The clang++ that does the work, which hipcc hides."""
+        """The path of clang++. For hipcc, it is the clang++ that hipcc calls."""
         if self.kind != "clang" or not self.is_hipcc:
             return self.path if self.kind == "clang" else None
         real = self._find(r'^ "([^"]+)" "?-cc1')

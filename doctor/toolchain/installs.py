@@ -21,13 +21,13 @@ _USUAL = ("/opt/rocm", "/opt/rocm/core-*", "/opt/rocm-*", "/opt/therock*", "/usr
 class Install:
     root: str
     version: str | None
-    """Of HIP, as major.minor."""
+    """HIP's version, as major.minor."""
     clang: str | None
     hipcc: str | None
     has_headers: bool
     runtime: str | None
     release: str | None
-    """Of ROCm. From 10.0 on it differs from HIP's version: ROCm 10.1 has HIP 7.16."""
+    """ROCm's version. From 10.0 on it differs from HIP's: ROCm 10.1 has HIP 7.16."""
 
     @property
     def library_dir(self) -> str | None:

@@ -127,7 +127,7 @@ class Origin(NamedTuple):
     rocm_version: str | None
     extras: tuple[str, ...]
     base: str | None
-    """For a layer of added packages, the key that it lies on."""
+    """For a layer of added packages, the key of its base."""
 
 
 def origins(name: str) -> Iterator[Origin]:

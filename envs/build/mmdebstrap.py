@@ -132,7 +132,7 @@ def _work_folder() -> Iterator[Path]:
         yield work
     finally:
         remove_tree(work)
-        if work.exists():  # an interrupted build's files belong to those ids
+        if work.exists():  # the files of an interrupted build belong to subordinate ids
             run_on_host(
                 ["mmdebstrap", "--unshare-helper", "find", str(work), "-mindepth", "2", "-delete"]
             )

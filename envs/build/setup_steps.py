@@ -40,8 +40,8 @@ class Recipe:
     def announcement(self) -> str:
         name = self.environment.name
         if added := self.environment.added_packages:
-            return f"Adding {', '.join(added)} to {name}, once."
-        text = f"Building {name}, which takes a few minutes, once."
+            return f"Adding {', '.join(added)} to {name}. The result is cached."
+        text = f"Building {name}. This takes a few minutes, and the result is cached."
         if self.unavailable:
             text += f" It has no package of: {', '.join(self.unavailable)}."
         return text

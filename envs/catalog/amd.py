@@ -51,7 +51,7 @@ def default_version(profile: Profile) -> str:
 def closest_version(profile: Profile, wanted: str) -> str:
     """The distro's oldest release that is at least `wanted`, or else its newest.
 
-    Releases that are packaged by GPU family are passed over, since they fit only some targets.
+    Releases that are packaged by GPU family are skipped, since they fit only some targets.
     """
     general = (each for each in _releases() if not is_packaged_by_gpu_family(each))
     usable = [each for each in general if is_supported(profile, each)]

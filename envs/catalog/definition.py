@@ -30,7 +30,7 @@ class Environment:
     def with_packages(self, manager: str, packages: Iterable[str]) -> Environment:
         """`manager` is its package manager, which for a ready-made image has to be found out."""
         added = tuple(sorted({*self.added_packages, *packages}))
-        for name in added:  # a build can have chosen it, and apt would obey an option
+        for name in added:  # a build may have chosen the name, and apt would read -x as an option
             if not re.fullmatch(r"\w[\w.+:-]*", name):
                 raise UsageError(f"{name!r} is not the name of a package")
         return Environment(self.name, {**self.profile, "manager": manager}, added)

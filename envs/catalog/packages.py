@@ -25,7 +25,7 @@ NEEDS = frozenset(
     """.split()  # noqa: SIM905
 )
 DISTRO_ROCM = "distro"
-"""In place of a release: the machine has the distro's own ROCm, so AMD's must stay out."""
+"""Given as the release if the machine has the distro's ROCm. AMD's packages are then not used."""
 PACKAGE_NAME = r"\w[\w.+-]*"
 REPOSITORY_FILES = (
     "/etc/apt/sources.list /etc/apt/sources.list.d/* /etc/yum.repos.d/* /etc/zypp/repos.d/*"

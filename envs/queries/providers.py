@@ -31,7 +31,7 @@ _RETRY_SECONDS = 600
 class Wanted:
     kind: Kind
     name: str
-    """As CMake is given it: rocfft, half/half.hpp, or z for libz.so."""
+    """As written in the CMake lookup: rocfft, half/half.hpp, or z for libz.so."""
 
     @property
     def file_names(self) -> tuple[str, ...]:

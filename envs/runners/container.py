@@ -29,7 +29,7 @@ from envs.support.process import Completed, Launch
 
 _START_SECONDS = 300
 _JOB_VARIABLE = "ROCM_CI_JOB"
-# The container ends when its input closes, which happens however this process ends.
+# The container ends when its input closes, which happens even if this process is killed.
 # The shell stays as process 1, to reap orphaned processes.
 _KEEPER = "echo ready; cat >/dev/null; :"
 _KILL_JOB = (

@@ -12,7 +12,7 @@ _QUIET = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
 # If a git hook starts this program, these are set, perhaps for a different repository.
 _SET_IN_HOOKS = dict.fromkeys(("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"))
 # These settings can name a script in the work tree, which a change may have edited. A change can
-# also add a folder that looks like a bare repository, with settings of its own.
+# also add a directory that looks like a bare repository, with settings of its own.
 _NO_SCRIPTS = (
     *("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor="),
     *("-c", "safe.bareRepository=explicit"),

@@ -21,6 +21,6 @@ def find_config(named: Path | None, source: Path | None) -> Path | None:
 def open_config(path: Path) -> Table:
     top = Table(read_toml(path), str(path))
     if not top.raw:
-        raise UsageError(f"{path}: it is empty. To mean the defaults, write: version = {VERSION}")
+        raise UsageError(f"{path}: it is empty. To use the defaults, write: version = {VERSION}")
     top.check_version("version", VERSION)
     return top

@@ -46,7 +46,7 @@ def _suits_probes(folder: str) -> bool:
 
 
 def erase(path: Path) -> None:
-    """Remove whatever is there, but not what a link leads to."""
+    """Remove a file, a directory or a symlink. The target of a symlink stays."""
     if path.is_dir() and not path.is_symlink():
         remove_tree(path)
     elif os.path.lexists(path):
@@ -66,7 +66,7 @@ def remove_tree(folder: Path) -> None:
 
 
 def write_atomically(path: Path, content: str | bytes, mode: int | None = None) -> None:
-    """A reader, or a run after a kill, sees the old file or the new one and never a part."""
+    """Readers see the old file or the new one, never half of it, even if this run is killed."""
     # Cells are threads, and two of them may save the same file at once.
     partial = path.with_name(f".{path.name}.{threading.get_native_id()}")
     try:

@@ -176,7 +176,7 @@ def stop_sessions(sessions: Sequence[int]) -> None:
 
 
 def stop_started_by(thread: int) -> None:
-    """Stop the process that this thread is waiting for, whoever started it."""
+    """Stop the process that the given thread is waiting for."""
     if session := _running.get(thread):
         stop_sessions([session])
 

@@ -69,7 +69,7 @@ def _secret_values() -> tuple[str, ...]:
 
 
 def note_secrets(value: object, name: str = "") -> None:
-    """Find the secrets in a text, or in lists and tables of texts."""
+    """Remember the secrets in a string, list or dict, so that `redact` masks them from now on."""
     if isinstance(value, list):
         for item in value:
             note_secrets(item, name)
@@ -102,7 +102,7 @@ def redact(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Drop what a terminal would obey and what XML forbids. Tabs and newlines stay."""
+    """Drop terminal escape codes and the characters that XML forbids. Tabs and newlines stay."""
     return text if text.isprintable() else re.sub(_CONTROL, "", text)
 
 

@@ -1,4 +1,4 @@
-"""Standard output and error that nobody reads must not change a command's exit code."""
+"""Keeping a command's exit code the same when its output is closed, or is a broken pipe."""
 
 from __future__ import annotations
 

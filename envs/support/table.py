@@ -41,7 +41,7 @@ class Table:
         return self._values.get(_fold(key))
 
     def only(self, *keys: str) -> Table:
-        """Refuse any other key, since a misspelt one would be ignored in silence."""
+        """Refuse any other key, since a misspelt one would be silently ignored."""
         allowed = {_fold(key) for key in keys}
         for key in self.raw:
             if _fold(key) not in allowed:

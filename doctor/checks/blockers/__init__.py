@@ -48,7 +48,7 @@ def blocker_findings(context: Context) -> list[Finding]:
     findings = [*removed, *map(advised, solved.remaining)]
     findings = [found for found in findings if not lookups.is_reported_already(context, found)]
     findings = [_weighed_against_downloads(context, found) for found in findings]
-    return [*findings, *cmake_errors.unjudged(context, solved)]
+    return [*findings, *cmake_errors.unfinished(context, solved)]
 
 
 @once
@@ -57,11 +57,13 @@ def _tree_findings(context: Context) -> Sequence[Finding]:
 
 
 def _weighed_against_downloads(context: Context, found: Finding) -> Finding:
-    """A package that the tree would download is missing only from a build without the internet."""
+    """If the tree can download a missing package, only an offline build fails, so only warn."""
     fetched = {package_named(each.name).title for each in first_trial(context).transcript.downloads}
     if found.id != "dependency.missing" or found.subject not in fetched:
         return found
-    return replace(found, severity="warning", summary=f"Without its download: {found.summary}")
+    return replace(
+        found, severity="warning", summary=f"In a build without the internet: {found.summary}"
+    )
 
 
 def _offering(found: Finding, changes: dict[str, str]) -> Finding:
@@ -87,7 +89,7 @@ def check_packages(context: Context) -> Outcome:
     needed = (lookup.package for lookup in transcript.lookups if lookup.required)
     states = {package.title: True for package in needed if not package.checked_by}
     states |= {found.subject: False for found in findings if found.id == "dependency.missing"}
-    return Outcome.of(findings, "CMake finds all it needs", dependencies=states)
+    return Outcome.of(findings, "CMake finds everything that the source needs", dependencies=states)
 
 
 def check_downloads(context: Context) -> Outcome:
@@ -95,7 +97,7 @@ def check_downloads(context: Context) -> Outcome:
 
 
 def check_policies(context: Context) -> Outcome:
-    return Outcome.of(findings_of(context, "cmake.policies"), "this CMake takes the source")
+    return Outcome.of(findings_of(context, "cmake.policies"), "this CMake accepts the source")
 
 
 CHECKS = (

@@ -16,7 +16,7 @@ from doctor.core.check import Context
 from doctor.core.model import Evidence, Finding, Fix
 from doctor.fixes.advice import is_worked_around, options
 
-# The trial runs in a temporary directory with the checkout read-only. The real build need not.
+# These can come from the trial's temp directory or read-only checkout, and not affect a real build.
 _OUR_OWN_LIMITS = re.compile("No space left on device|Read-only file system|Disk quota exceeded")
 
 
@@ -42,11 +42,13 @@ def blockers(
 
 
 def _old_project(error: Message) -> Blocker | None:
-    return Blocker(old_policies("a part of this source")) if OLD_POLICIES in error.text else None
+    return (
+        Blocker(old_policies("a CMake file of this source")) if OLD_POLICIES in error.text else None
+    )
 
 
 def _absent_module(trial: Trial, error: Message) -> Blocker | None:
-    """The lookup takes a rocm-cmake of any age, which then lacks a module."""
+    """The lookup accepts any version of rocm-cmake, and an old one may lack a module."""
     module = re.search(r"find (?:requested|load) file: (ROCM\w+)", error.text)
     found = (lookup for lookup in trial.transcript.lookups if lookup.found)
     path = next((each.path for each in found if each.package.name == "rocm-cmake"), None)
@@ -58,7 +60,7 @@ def _absent_module(trial: Trial, error: Message) -> Blocker | None:
 
 
 def _file_download(context: Context, error: Message, switches: Switches) -> Blocker | None:
-    """An error of file(DOWNLOAD), or the tree's complaint about the STATUS that it returned."""
+    """An error of file(DOWNLOAD), or the tree's error about the STATUS that it returned."""
     if context.request.network or not error.stack or not switches.is_in_tree(error.stack[0]):
         return None
     call = error.stack[0]
@@ -94,12 +96,12 @@ def _refused_options(context: Context, error: Message, switches: Switches) -> Bl
     return Blocker(found, [error.stack], keep=typed)
 
 
-def unjudged(context: Context, solved: Solution) -> Iterator[Finding]:
-    """A warning, if what is still missing kept CMake from showing all that the tree needs."""
+def unfinished(context: Context, solved: Solution) -> Iterator[Finding]:
+    """Warn if a missing dependency stopped CMake before it had looked for all the others."""
     if _lacks_something(context, solved) and (solved.errors or not solved.trial.reached_the_end):
         summary = (
-            "CMake could not finish without what is missing, so the source may need more than "
-            "is listed. Its later errors may be only consequences."
+            "CMake could not finish without the missing dependencies, so the source may need "
+            "more than is listed. Its later errors may be only consequences."
         )
         evidence = _quoted(context, solved)
         yield finding("configure.incomplete", summary, severity="warning", evidence=evidence)

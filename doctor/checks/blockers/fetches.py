@@ -40,5 +40,5 @@ def _offline(context: Context, trial: Trial, download: Download) -> Fix:
     # A tree that looked for the package first takes an installed one instead.
     was_sought = any(lookup.package == package for lookup in trial.transcript.lookups)
     if commands := install(context, *package.install) if was_sought else ():
-        return Fix(f"{text} An installed package serves too.", commands)
+        return Fix(f"{text} Or install its package.", commands)
     return Fix(text)

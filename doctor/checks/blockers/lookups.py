@@ -35,7 +35,7 @@ def blockers(context: Context, trial: Trial) -> tuple[list[Blocker], list[Messag
     switches = Switches(tree, trial.cache)
     lookups, errors = _with_unrecorded(trial.transcript, switches)
     present = {lookup.package for lookup in lookups if lookup.found}
-    # FetchContent supplies these, and a trial leaves them unfetched.
+    # FetchContent would supply these in a real build. A trial does not download them.
     fetched = {package_named(download.name) for download in trial.transcript.downloads}
     failed = [each for each in lookups if not each.found and each.package not in fetched]
     needs: dict[Package, list[tuple[Lookup, Stack]]] = {}
@@ -78,7 +78,7 @@ def _with_unrecorded(
 
 
 def _lists_variables(error: Message) -> bool:
-    """CMake names all the failed results that targets use in one error."""
+    """Whether this is the one error in which CMake lists every NOTFOUND variable in use."""
     return "they are set to NOTFOUND" in error.text
 
 
@@ -138,7 +138,7 @@ def is_reported_already(context: Context, found: Finding) -> bool:
 
 
 def _refined(context: Context, lookup: Lookup, found: Finding, *, is_present: bool) -> Finding:
-    """Say more where the package is there after all, in a form that this lookup does not take."""
+    """Improve the finding if the package is installed, but in a form that the lookup misses."""
     package = lookup.package
     if lookup.command == "find_path":
         return header_under_another_name(context, lookup, found)
@@ -176,7 +176,7 @@ def remarks(context: Context, transcript: Transcript, reported: Collection[str])
 
 
 def _wrong_directory(context: Context, lookup: Lookup, _: Transcript) -> Iterator[Finding]:
-    """CMake believes -DHALF_INCLUDE_DIR=..., and only the compiler finds that it is wrong."""
+    """CMake does not verify -DHALF_INCLUDE_DIR=..., so a wrong path fails only when compiling."""
     package, variable = lookup.package, lookup.variable
     directory = context.request.defines.get(variable)
     if lookup.command != "find_path" or not directory or not package.required_by:
@@ -193,7 +193,7 @@ def _wrong_directory(context: Context, lookup: Lookup, _: Transcript) -> Iterato
 
 
 def _left_out(context: Context, lookup: Lookup, transcript: Transcript) -> Iterator[Finding]:
-    """What the tree does without, saying so in a warning that is easily missed."""
+    """An optional package is missing. The tree only prints a warning, which is easy to miss."""
     package = lookup.package
     if lookup.found or not (package.lookups and package.install):
         return
@@ -206,7 +206,7 @@ def _left_out(context: Context, lookup: Lookup, transcript: Transcript) -> Itera
                 severity="info",
                 subject=package.title,
                 evidence=[required_checkout(context).evidence_at(warning.text, warning.stack)],
-                fix=Fix(f"Install {package.title} to have it.", install(context, *package.install)),
+                fix=Fix(f"Install {package.title} to use it.", install(context, *package.install)),
             )
 
 

@@ -1,7 +1,7 @@
 """Sources that use a name which the installed version of a dependency does not have.
 
-Such a tree configures, and fails much later. Text search only picks the suspects: nothing is
-reported until the compiler has refused a real source with its real command.
+Such a tree configures, and fails much later. A text search finds the sources that may be affected.
+Nothing is reported until one of them has failed to compile with its real command.
 """
 
 import json

@@ -14,7 +14,7 @@ from doctor.targets.ids import SPIRV
 
 @once
 def usable_targets(context: Context) -> tuple[str, ...]:
-    """The requested targets that the real compiler takes. None of them without a compiler."""
+    """The requested targets that the compiler accepts. Empty if there is no compiler."""
     refused = refusals(context)
     if refused is None:
         return ()
@@ -59,7 +59,7 @@ def check_compiler(context: Context) -> Outcome:
     if (refused := refusals(context)) is None:
         raise Skip("no HIP compiler to ask")
     faults = [refusal_finding(context, target, line) for target, line in refused.items()]
-    return Outcome.of(faults, f"takes {', '.join(usable_targets(context))}")
+    return Outcome.of(faults, f"accepts {', '.join(usable_targets(context))}")
 
 
 CHECKS = (

@@ -39,7 +39,7 @@ def missing_target_faults(context: Context) -> Iterator[Finding]:
         defines = {"GPU_TARGETS": ";".join(requested_targets(context))}
         yield finding(
             "targets.autodetect",
-            f"No GPU target is given, and this machine's is not looked at: {outcome}.",
+            f"No GPU target is given, and the build does not detect this machine's GPU: {outcome}.",
             severity="warning" if severity == "error" else "info",
             fix=Fix(f"To build for this machine alone, configure with {options(defines)}."),
         )

@@ -1,4 +1,4 @@
-"""Which of the requested targets the real compiler takes."""
+"""Findings for the requested targets that the compiler refuses."""
 
 import re
 from collections.abc import Sequence
@@ -18,13 +18,13 @@ _CODE_OBJECT_6 = "-mcode-object-version=6"
 
 @once
 def refusals(context: Context) -> dict[str, str] | None:
-    """The compiler's message for each target that it refuses. None if there is none to ask."""
+    """The compiler's message for each target that it refuses. None without a compiler."""
     found = toolchain(context)
     if not found or not found.hip_command:
         return None
     refused: dict[str, str] = {}
     remaining = list(requested_targets(context))
-    # One run of the driver judges them all, though some versions stop at the first bad one.
+    # Some versions of clang report only the first bad target, so ask again about the rest.
     while remaining and (more := _refused_by_driver(context, found.hip_command, remaining)):
         refused |= more
         remaining = [target for target in remaining if target not in more]

@@ -41,10 +41,14 @@ def _raw_faults(request: Asked, project: str | None) -> Iterator[Finding]:
     if request.reading.native:
         meant.append(NATIVE)
     defines = {request.origin: ";".join(meant)}
-    fix = Fix(f"Configure with {options(defines)}. Only {FLAG} is lenient.", defines=defines)
+    fix = Fix(
+        f"Configure with {options(defines)}. Only {FLAG} accepts other spellings.", defines=defines
+    )
     if refused := [entry for entry in entries if not _clang_takes(entry)]:
         outcome = "Composable Kernel silently drops it" if project == "ck" else "clang refuses it"
-        summary = f"{request.origin} holds {refused[0][:60]!r}, which is no target id: {outcome}."
+        summary = (
+            f"{request.origin} holds {refused[0][:60]!r}, which is not a target id: {outcome}."
+        )
         yield finding("targets.malformed", summary, subject=request.origin, fix=fix)
     elif "," in request.text and project == "ck":
         summary = (

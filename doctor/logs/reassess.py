@@ -36,7 +36,6 @@ _ROCM_HEADER = Shape(
 _SYSTEM_HEADER = Shape(
     r"^/usr/(?:local/)?include/|/include/(?:c\+\+|g\+\+-v\d+)/|/lib/clang/|/MSVC/"
 )
-_INSTALLED_HEADER = Shape(r"(?:^/usr|^/opt|/install|/envs)/.*include/")
 _VENDORED_CK = Shape(r"(?:third.?party|3rdparty|csrc|extern\w*|_deps)/composable_?kernel")
 # Released source, as package builders compile it. It has built elsewhere.
 _RELEASED_SOURCE = Shape(
@@ -49,8 +48,6 @@ _API_ERROR = Shape(
     r"is not a member|too (?:few|many) (?:template )?arguments|unknown type|does not name",
     r"request for member|cannot (?:convert|initialize)|incomplete type|redefinition|conflicting",
 )
-# A reserved name, or a macro with a prefix. Such names mostly come from the toolchain or a library.
-_FOREIGN_NAME = Shape(r"'(?:__[a-z]\w+|[A-Z][A-Z\d]+(?:_[A-Z\d]+){2,})'")
 _GCC = Shape(r"(?:^|[/-])(?:[gc]\+\+|g?cc)(?:-[\d.]+)?$")
 _VERSION_CANDIDATES = ("rocm.too-old", "rocm.too-new", "rocm.mixed-versions", "code.error")
 _EITHER = (
@@ -144,8 +141,8 @@ def _unoptimized(hit: Hit, setting: LogSetting) -> Hit | None:
 def _changed_name(hit: Hit, setting: LogSetting) -> Hit | None:
     """An unknown name is one that a ROCm release added or removed, or is only a typing error."""
     message = same_quotes(hit.values.get("message", ""))
-    unknown = _UNKNOWN_NAME.search(message) if hit.cause in _FROM_ANY_HEADER else None
-    name = next(filter(None, unknown.groups())).rpartition("::")[2] if unknown else hit.subject
+    unknown = _unknown_name(message) if hit.cause in _FROM_ANY_HEADER else ""
+    name = unknown or hit.subject
     is_about_a_name = unknown or hit.cause in ("rocm.too-old", "link.undefined-symbol")
     is_about_a_header = hit.cause in ("dependency.missing", "rocm.not-found") and ".h" in name
     if not name or not (is_about_a_name or is_about_a_header):
@@ -191,9 +188,17 @@ def _added(change: Change, setting: LogSetting) -> Rule:
     )
 
 
+def _unknown_name(message: str) -> str:
+    found = _UNKNOWN_NAME.search(message)
+    return next(filter(None, found.groups())).rpartition("::")[2] if found else ""
+
+
 def _is_typo(name: str, message: str) -> bool:
-    suggestion = re.search(r"did you mean '(\w+)'", message)
-    return suggestion is not None and SequenceMatcher(None, name, suggestion[1]).ratio() > 0.92
+    """The compiler suggests a name that differs by one letter, or by the order of two."""
+    if not (suggestion := re.search(r"did you mean '(\w+)'", message)):
+        return False
+    shared = SequenceMatcher(None, name, suggestion[1]).get_matching_blocks()
+    return max(len(name), len(suggestion[1])) - sum(block.size for block in shared) <= 1
 
 
 def _changed_library(hit: Hit, setting: LogSetting) -> Hit | None:
@@ -225,19 +230,17 @@ def _foreign_header(hit: Hit, setting: LogSetting) -> Hit | None:
         suspects = ("code.error", "cxx.stdlib-too-new", "cxx.stdlib-too-old", "dependency.version")
     elif _VENDORED_CK.search(place) or _involves_rocm(hit, files):
         suspects = ("code.error", *_VERSION_CANDIDATES[:3])
-    elif _RELEASED_SOURCE.search(place) or _is_declared_elsewhere(hit, files):
+    elif _RELEASED_SOURCE.search(place) or _may_be_another_version(hit):
         suspects = ("code.error", "dependency.version", "rocm.too-new", "cxx.stdlib-too-new")
     else:
         return None
     return replace(hit, rule=replace(hit.rule, candidates=suspects, fix=hit.rule.fix or _EITHER))
 
 
-def _is_declared_elsewhere(hit: Hit, files: Sequence[str]) -> bool:
-    """The error is about a name that seems to belong to an installed library, not the C++ one."""
+def _may_be_another_version(hit: Hit) -> bool:
+    """A name or a signature does not fit, and the compiler sees no typing error behind it."""
     message = same_quotes(hit.values.get("message", ""))
-    installed = (file for file in files if _INSTALLED_HEADER.search(file) and "/c++/" not in file)
-    is_foreign = any(installed) or (_FOREIGN_NAME.search(message) and "did you mean" not in message)
-    return bool(is_foreign and _API_ERROR.search(message))
+    return bool(_API_ERROR.search(message)) and not _is_typo(_unknown_name(message), message)
 
 
 def _involves_rocm(hit: Hit, files: Sequence[str]) -> bool:

@@ -70,12 +70,12 @@ def test_a_users_fallback_rule_needs_no_fixed_words(tmp_path):
             "app: symbol lookup error: libmoon.so: undefined symbol: phase",
         ),
         (
-            "/src/a.cpp:9:1: error: no member named 'size' in 'Box'",
-            "/tmp/spack-stage/spack-src/a.cpp:9:1: error: no member named 'size' in 'Box'",
+            "/src/a.cpp:9:1: error: expected expression",
+            "/tmp/spack-stage/spack-src/a.cpp:9:1: error: expected expression",
         ),
         (
-            "/src/a.cpp:9:1: error: no matching function\n/src/b.h:1:1: note: candidate",
-            "/src/a.cpp:9:1: error: no matching function\n/usr/include/b.h:1:1: note: candidate",
+            "a.cpp:9:1: error: no member named 'szie' in 'Box'; did you mean 'size'?",
+            "a.cpp:9:1: error: no member named 'box_size' in 'Box'; did you mean 'box_get_size'?",
         ),
         (
             "CMake Error at a:1 (message):\n  Could NOT find ZLIB (missing: ZLIB_LIBRARY)",
@@ -91,7 +91,7 @@ def test_a_users_fallback_rule_needs_no_fixed_words(tmp_path):
         ),
     ],
     ids=[
-        *("GPU", "symbol", "released source", "installed header", "package that is tried out"),
+        *("GPU", "symbol", "released source", "renamed member", "package that is tried out"),
         *("unpacked archive", "macro of a library"),
     ],
 )

@@ -153,6 +153,20 @@ def test_a_source_older_than_hip_is_told_the_tag_and_the_environment(check, writ
     assert "--env debian-12`" in found["fix"]["text"]
 
 
+def test_a_distros_hip_is_advised_only_for_a_source_that_it_can_build(check, write, layer):
+    layer.sh(
+        "rm -r /etc/os-release /usr/bin/hip* /usr/include/hip /usr/lib/*/cmake/hip*"
+        " /usr/lib/*/libamdhip64*; printf 'ID=debian\\nVERSION_ID=12\\n' > /etc/os-release"
+    )
+
+    def fix_for(version):
+        source = write(f"rocm_setup_version(VERSION {version})")
+        return check("rocm", "--source", source, root=layer.root).finding("rocm.not-found")["fix"]
+
+    assert "apt-get install" in " ".join(fix_for("2.17.0")["commands"])
+    assert (fix_for("3.3.0")["commands"], "--env " in fix_for("3.3.0")["text"]) == ([], True)
+
+
 OLD_PROJECT = {
     "": "add_subdirectory(old)",
     "old/CMakeLists.txt": "cmake_minimum_required(VERSION 2.8)",

@@ -25,8 +25,12 @@ settings.load_profile("seeded")
 for name in ("CC", "CXX", "CXXFLAGS", "LDFLAGS", "CMAKE_PREFIX_PATH", "ROCM_PATH", "FORCE_COLOR"):
     os.environ.pop(name, None)
 
+# These change how the base is fetched and how progress is shown.
 for name in ("CI", "JENKINS_URL"):
     os.environ.pop(name, None)
+
+# Without its bytecode, each of the many commands that the tests start takes a second longer.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 # Only the tests of that feature download a distro's index of files.
 os.environ[OFFLINE_VARIABLE] = "1"

@@ -54,8 +54,9 @@ class _Run:
         view: View,
     ) -> None:
         budget = machine_budget(settings)
-        for warning in estimate(cells, settings, budget).warnings:
-            view.say(f"warning: {warning}")
+        with contextlib.suppress(OSError):  # each cell reports a cache that cannot be used
+            for warning in estimate(cells, settings, budget).warnings:
+                view.say(f"warning: {warning}")
         self._jobs = [Job(cell, settings, sources, budget, view) for cell in cells]
         self._shared_objects = SharedObjects(cells)
         for job in self._jobs:

@@ -1,4 +1,5 @@
 import re
+import shutil
 import threading
 from pathlib import Path
 
@@ -62,6 +63,7 @@ def test_the_longest_goes_first():
 
 
 def test_the_source_that_took_longest_moves_ahead(plain):
+    shutil.rmtree(plain.cache / "costs", ignore_errors=True)  # of other tests' runs
     functions = "".join(f"int f{n}(int x) {{ return x * {n} / (x + 1); }}\n" for n in range(600))
     write(plain.source, {"lib/zlong.c": f"/* the slowest, and the last by name */\n{functions}"})
 

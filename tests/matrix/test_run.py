@@ -195,7 +195,7 @@ def in_process(workshop, monkeypatch, *flags):
 
 
 def test_a_bug_in_one_cell_fails_only_that_cell(warm, monkeypatch, take_crashes):
-    def verify(job, *_):
+    def verify(job, *_, **__):
         assert job.cell.variant != "static"
 
     monkeypatch.setattr("ci.cell.stages.verify", verify)

@@ -82,7 +82,7 @@ def test_a_timeout_is_infrastructure_and_is_not_retried(warm):
 
 def test_children_on_the_host_do_not_outlive_a_kill(tmp_path):
     script = (
-        "from envs.process import *\n"
+        "from envs.support.process import *\n"
         "with orphan_guard(): Children().run(Launch(['sh', '-c', 'echo $$; exec sleep 600']),"
         " on_output=lambda pid: print(pid.decode(), flush=True))"
     )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import nox
 
-from ci.cli import COMMAND_LINE, options
+from ci.cli import COMMAND_LINE, run_flags
 from ci.matrix.cell import Cell, parse_cell
 from ci.matrix.config import Axes, Config, load_config
 from ci.matrix.plan import make_plan
@@ -124,7 +124,7 @@ class _Batch:
 
     def _run(self, selected: Iterable[Cell], posargs: Sequence[str]) -> None:
         config = [f"--config={self.config.path}"] if self.config.path else []
-        request = options.parse_request([*config, *posargs])
+        request = run_flags.parse_request([*config, *posargs])
         if request.cell_ids:
             raise UsageError("the sessions choose the cells, so --cell works only with rocm-ci run")
         settings = request.settings()
@@ -146,7 +146,7 @@ def _with_flags(cell: Cell, flags: Axes, settings: Settings) -> Sequence[Cell]:
     version = (cell.rocm_version,) if cell.rocm_version else ()
     own = Axes((cell.project,), (cell.env,), (cell.targets,), (cell.variant,), version)
     plan = make_plan(flags.over(own), settings)
-    options.report_dropped(plan)
+    run_flags.report_dropped(plan)
     return plan.cells
 
 

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from functools import partial
 
 from ci.cell.context import outputs
+from ci.cell.context.cell_log import CellLog
 from ci.cell.context.ending import Cancelled, Ended
 from ci.cell.context.job import Job
-from ci.cell.context.log import CellLog
 from ci.cell.context.record import Record
 from ci.cell.sandbox.confinement import PlantedLink
 from ci.cell.sandbox.missing_packages import with_missing_packages

@@ -9,7 +9,7 @@ import os
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from ci.cli import options
+from ci.cli import run_flags
 from ci.matrix.cell import Cell
 from ci.matrix.plan import Plan
 from ci.source.history import merge_base, repository_of
@@ -31,14 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--compile", action="append", default=[], metavar="FILE", help=about)
     add("--fresh", action="store_true", help="do not resume an unfinished bisection")
     add("--format", type=str.lower, choices=("text", "json"), default="text")
-    options.add_arguments(parser)
+    run_flags.add_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from ci.bisect.bisection import Bisection, ends_of, title
     from doctor.core.schema import scrub
 
-    request = options.request_from(args)
+    request = run_flags.request_from(args)
     if not (settings := request.settings()).source.location:
         settings = replace(request, source=replace(request.source, location=Path.cwd())).settings()
     if args.bad and settings.base:
@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _only_cell(plan: Plan) -> Cell:
-    options.report_dropped(plan)
+    run_flags.report_dropped(plan)
     if len(plan.cells) != 1:
         named = "".join(f"\n  --cell {cell.id}" for cell in plan.cells[:_NAMED_CELLS])
         raise UsageError(f"bisect needs one cell, and these flags give {len(plan.cells)}{named}")

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ci.cli.report import add_outcome_arguments
-from ci.reports import merge, terminal
+from ci.reports import merge, standard_output
 from ci.verdict.comparison import judged
 from ci.verdict.outcome import exit_code
 from envs.support.errors import UsageError
@@ -38,7 +38,7 @@ def run(args: argparse.Namespace) -> int:
     for cell_id in base:
         print(safe(f"not compared: {cell_id} is only in {args.base}"), file=sys.stderr)
     cells = merge.publish(head, args.out) if args.out else [attempt.result for attempt in head]
-    terminal.emit(cells, args.format)
+    standard_output.emit(cells, args.format)
     return exit_code(cells, args.fail_on, args.require_coverage)
 
 

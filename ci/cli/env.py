@@ -158,7 +158,7 @@ def _build(args: argparse.Namespace) -> int:
 
 def _verify(args: argparse.Namespace) -> int:
     """Build environments, and the canary project in each, and report what is wrong with them."""
-    from ci.cli.options import report_dropped, request_from
+    from ci.cli.run_flags import report_dropped, request_from
     from ci.run.execution import execute
 
     config = load_config(args.config)
@@ -183,7 +183,7 @@ def _verify(args: argparse.Namespace) -> int:
 
 def _shell(args: argparse.Namespace) -> int:
     """Open a shell where a cell runs, with the same folders."""
-    from ci.cli.options import request_from
+    from ci.cli.run_flags import request_from
     from ci.run.shell import open_shell
 
     settings = request_from(args).settings()

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ci.cli.options import request_from
+from ci.cli.run_flags import request_from
 from ci.matrix.cell import Cell
 from ci.matrix.config import Axes, Config
 from ci.matrix.plan import make_plan

@@ -5,7 +5,7 @@ import json
 import sys
 from typing import Any
 
-from ci.cli import options
+from ci.cli import run_flags
 from ci.matrix.export import github_matrix, plan_to_json
 from ci.resources.progress import clock
 from ci.run.plan_estimate import Estimate, PlanEstimate, estimate, machine_budget
@@ -23,7 +23,7 @@ rocm-ci plan --source ~/MIOpen --depth full --estimate
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_arguments(parser)
+    run_flags.add_arguments(parser)
     parser.add_argument(
         "--format", choices=("text", "json", "github"), default="text", help="default: text"
     )
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.estimate and args.format == "github":
         raise UsageError("--estimate goes with --format text or json")
-    request = options.request_from(args)
+    request = run_flags.request_from(args)
     settings = request.settings()
     plan = request.plan(settings)
     forecast = estimate(plan.cells, settings, machine_budget(settings)) if args.estimate else None
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
         document = with_shards(plan_to_json(plan, settings), plan.cells, settings)
         print(json.dumps(_with_estimate(document, forecast) if forecast else document))
         return 0
-    options.report_dropped(plan)
+    run_flags.report_dropped(plan)
     if args.format == "github":
         print(github_matrix(plan.cells, settings))
     elif forecast:

@@ -4,7 +4,7 @@ report.html, with the logs. The exit code is that of `rocm-ci run` over all the 
 import argparse
 from pathlib import Path
 
-from ci.reports import merge, terminal
+from ci.reports import merge, standard_output
 from ci.results import RESULTS_FILE
 from ci.verdict.outcome import FAIL_ON, exit_code
 from envs.support.errors import UsageError
@@ -29,7 +29,7 @@ def add_outcome_arguments(parser: argparse.ArgumentParser, *, fail_on: str) -> N
     parser.add_argument("--fail-on", type=str.lower, choices=FAIL_ON, default=fail_on, help=about)
     about = "fail if a change is only partly checked"
     parser.add_argument("--require-coverage", action="store_true", help=about)
-    parser.add_argument("--format", type=str.lower, choices=terminal.FORMATS, default="text")
+    parser.add_argument("--format", type=str.lower, choices=standard_output.FORMATS, default="text")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -42,5 +42,5 @@ def run(args: argparse.Namespace) -> int:
             raise UsageError(f"{folder}: holds no {RESULTS_FILE} with a cell in it")
         attempts += found
     cells = merge.publish(merge.merge(attempts, planned), args.out)
-    terminal.emit(cells, args.format)
+    standard_output.emit(cells, args.format)
     return exit_code(cells, args.fail_on, args.require_coverage)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ci.cli import options
+from ci.cli import run_flags
 from ci.matrix.run_options import THIS_TIME
 from ci.results import RESULTS_FILE, CellResult, read_results
 from ci.run.request import RunRequest
@@ -24,19 +24,19 @@ rocm-ci run --failed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_arguments(parser, THIS_TIME)
+    run_flags.add_arguments(parser, THIS_TIME)
 
 
 def run(args: argparse.Namespace) -> int:
     from ci.run.execution import execute
 
-    request = options.request_from(args)
+    request = run_flags.request_from(args)
     settings = request.settings()
     if settings.failed:
         request = _after_last_run(request, settings.out / RESULTS_FILE)
         settings = request.settings()
     plan = request.plan(settings)
-    options.report_dropped(plan)
+    run_flags.report_dropped(plan)
     return execute(plan.cells, settings).exit_code
 
 
@@ -48,7 +48,7 @@ def _after_last_run(request: RunRequest, results: Path) -> RunRequest:
     failed = [cell for cell in earlier if not is_acceptable(cell)] or earlier
     if not request.cell_ids and not request.typed_axes:
         request = replace(request, cell_ids=[cell.id for cell in earlier])
-    request = request.over(options.parse_request(_flags_of(failed)))
+    request = request.over(run_flags.parse_request(_flags_of(failed)))
     typed = {f"-D {name}": value for name, value in request.options["defines"].items()}
     if masked := [f for f, v in {**typed, "--source": request.source}.items() if MASK in str(v)]:
         raise UsageError(f"results hold no secrets, so give {' and '.join(masked)} again")

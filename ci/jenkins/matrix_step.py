@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ci import cli
-from ci.cli import options
+from ci.cli import run_flags
 from ci.jenkins import parameters, pinning
 from ci.jenkins.agent_share import one_share_of
 from ci.jenkins.handover import Request
@@ -19,7 +19,7 @@ from ci.matrix.cell import Cell, parse_cell
 from ci.matrix.export import plan_to_json
 from ci.matrix.settings import Settings
 from ci.matrix.shards import parse_shard
-from ci.reports import merge, terminal
+from ci.reports import merge, standard_output
 from ci.results import CellResult, ShardResult
 from ci.run.shard_costs import export_costs, import_costs, with_shards
 from ci.source.history import find_base, repository_of
@@ -54,7 +54,9 @@ def _merge_base(request: Request, name: str) -> str:
         return ""
     is_trusted = parameters.is_on(request.options, "trustConfig")
     try:
-        folder = options.parse_request(parameters.run_flags(request, name)).settings().source.folder
+        folder = (
+            run_flags.parse_request(parameters.run_flags(request, name)).settings().source.folder
+        )
         if folder:
             commit, warnings = find_base(repository_of(folder), name)
             for warning in warnings:
@@ -77,10 +79,10 @@ def _flags(request: Request) -> list[str]:
 
 def plan(request: Request) -> int:
     """Save the plan and the commits that it is for, and answer with a row for each cell."""
-    asked = options.parse_request(_flags(request))
+    asked = run_flags.parse_request(_flags(request))
     settings = asked.settings()
     chosen = asked.plan(settings)
-    options.report_dropped(chosen)
+    run_flags.report_dropped(chosen)
     if not chosen.cells:
         raise UsageError("rocmMatrix: the matrix has no cell that can be built")
     parameters.cells_per_agent(request.options)  # refuse a wrong value before any agent is taken
@@ -119,7 +121,7 @@ def run_cell(request: Request) -> int:
     # The library splits cells and retries them on another agent, and the report applies failOn.
     flags += ["--shards=1", "--retries=0", "--fail-on=any"]
     flags += [f"--shard={shard}", f"--plan={plan_folder / _PLAN}"] if shard else []
-    settings = options.parse_request(flags).settings()
+    settings = run_flags.parse_request(flags).settings()
     with _share_of_agent(request, settings) as limits:
         code = cli.main(["run", *limits, *flags])
     if shard and out.is_dir():
@@ -145,7 +147,7 @@ def report(request: Request) -> int:
     attempts = [found for attempt in tried for found in _results_of(request, attempt, planned)]
     out = request.empty_folder("out") / request.name
     cells = merge.publish(merge.merge(attempts, planned), out)
-    terminal.emit(cells, "text")
+    standard_output.emit(cells, "text")
     request.conclude("ABORTED" if is_aborted else _result(cells, saved), headline(cells))
     return 0
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ci.cli.options import parse_request
+from ci.cli.run_flags import parse_request
 from ci.jenkins.handover import COMMON_PARAMETERS, Request
 from ci.matrix import values
 from ci.matrix.cell import Cell

@@ -9,10 +9,10 @@ from envs.support.paths import write_atomically
 
 def write_reports(out: Path, cells: Sequence[CellResult]) -> None:
     """Write every report beside `results.json`. Logs are taken from `out/logs/`."""
-    from ci.reports import html, junit, markdown
+    from ci.reports import junit_xml, report_html, summary_md
 
     out.mkdir(parents=True, exist_ok=True)
-    write_atomically(out / "junit.xml", junit.render(cells))
-    write_atomically(out / "summary.md", markdown.render(cells))
-    write_atomically(out / "report.css", html.stylesheet())
-    write_atomically(out / "report.html", html.render(cells, out))
+    write_atomically(out / "junit.xml", junit_xml.render(cells))
+    write_atomically(out / "summary.md", summary_md.render(cells))
+    write_atomically(out / "report.css", report_html.stylesheet())
+    write_atomically(out / "report.html", report_html.render(cells, out))

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ci.reports.cell_wording import notes, origin, status, total_seconds
 from ci.reports.next_commands import next_commands
-from ci.reports.phrases import notes, origin, status, total_seconds
 from ci.resources.progress import clock
 from ci.results import CellResult
 from ci.verdict.outcome import tally

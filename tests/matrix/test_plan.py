@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from ci.cli import main, options
+from ci.cli import main, run_flags
 from ci.matrix.cell import parse_cell
 from ci.matrix.config import Config
 from tests.support.standins import make_standin
@@ -152,7 +152,7 @@ def test_the_source_decides_the_projects(plan, tmp_path, kind, projects):
 
 def test_the_command_of_a_cell_gives_the_same_cell_and_settings(tmp_path):
     def parse(words):
-        request = options.parse_request(words[1:])
+        request = run_flags.parse_request(words[1:])
         settings = request.settings()
         return request.plan(settings).cells, settings
 

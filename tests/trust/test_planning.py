@@ -2,7 +2,7 @@
 
 import pytest
 
-from ci.cli.options import parse_request
+from ci.cli.run_flags import parse_request
 from tests.support.cells import write
 from tests.support.commands import rocm_ci
 from tests.support.history import LISTS, Repository

@@ -11,9 +11,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ci.cell.context.blame import verified, without_network
+from ci.cell.context.cell_log import CellLog, Mark
 from ci.cell.context.directories import Directories
 from ci.cell.context.ending import Cancelled, Ended
-from ci.cell.context.log import CellLog, Mark
 from ci.cell.context.record import Record
 from ci.matrix.cell import Cell
 from ci.matrix.run_options import RunOptions

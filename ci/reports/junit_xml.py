@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element
 
-from ci.reports import phrases
+from ci.reports import cell_wording
+from ci.reports.cell_wording import measured, notable_verdict, total_seconds, verdicts_in
 from ci.reports.next_commands import next_commands
-from ci.reports.phrases import measured, notable_verdict, total_seconds, verdicts_in
 from ci.results import CellResult
 from ci.verdict.outcome import cause_of, is_acceptable, label
 from doctor.render.junit import document, element
@@ -25,7 +25,7 @@ def _cell_case(cell: CellResult) -> Element:
         body.append(element(tag, "\n".join(_account(cell)), type=kind, message=message))
     elif cell.status == "skipped":
         body.append(element("skipped", message=cell.reason))
-    remarks = (phrases.status(cell), *phrases.notes(cell), phrases.origin(cell))
+    remarks = (cell_wording.status(cell), *cell_wording.notes(cell), cell_wording.origin(cell))
     body.append(element("system-out", "\n".join(filter(None, remarks))))
     return _case(f"rocm-ci.{cell.project}", cell.id, total_seconds(cell), body)
 

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from ci.reports.cell_wording import notable_verdict, notes, origin, status, verdicts_in
 from ci.reports.grid import Grid, grids
 from ci.reports.next_commands import next_commands
-from ci.reports.phrases import notable_verdict, notes, origin, status, verdicts_in
 from ci.results import CellResult
 from ci.verdict.outcome import is_acceptable, is_partly_checked, label, tally, worst_first
 from doctor.render.markdown import code_block, escape, table

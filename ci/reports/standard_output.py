@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterator, Sequence
 
-from ci.reports.phrases import extent, notable_verdict, notes, origin, status
+from ci.reports.cell_wording import extent, notable_verdict, notes, origin, status
 from ci.results import CellResult, results_to_json
 from ci.verdict.outcome import cause_of, is_acceptable, tally, worst_first
 from doctor.render.terminal import BLANK, Line, prose, show
@@ -18,9 +18,9 @@ def emit(cells: Sequence[CellResult], format: str) -> None:
     if format == "json":
         print(json.dumps(results_to_json(cells), indent=1))
     elif format == "markdown":
-        from ci.reports import markdown
+        from ci.reports import summary_md
 
-        sys.stdout.write(markdown.render(cells))
+        sys.stdout.write(summary_md.render(cells))
     else:
         in_order = [*filter(is_acceptable, cells), *reversed(worst_first(cells))]
         show(

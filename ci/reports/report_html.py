@@ -9,7 +9,7 @@ from urllib.parse import quote
 import jinja2
 from markupsafe import Markup
 
-from ci.reports import grid, phrases
+from ci.reports import cell_wording, grid
 from ci.reports.next_commands import next_commands
 from ci.reports.result_files import LOGS, log_in, tail
 from ci.results import STAGES, CellResult, SourceCost
@@ -43,14 +43,14 @@ def stylesheet() -> str:
 
 def render(cells: Sequence[CellResult], out: Path) -> str:
     anchors = {id(cell): f"cell-{number}" for number, cell in enumerate(cells, 1)}
-    longest = max(map(phrases.total_seconds, cells), default=0) or 1
+    longest = max(map(cell_wording.total_seconds, cells), default=0) or 1
     return _template().render(
         cells=cells,
         grids=grid.grids(cells),
         troubled=outcome.worst_first(cells),
         mood=_mood(cells),
         tally=outcome.tally(cells),
-        slowest=_ranked(cells, lambda cost: phrases.measured(cost.seconds)),
+        slowest=_ranked(cells, lambda cost: cell_wording.measured(cost.seconds)),
         hungriest=_ranked(cells, lambda cost: cost.peak_bytes or 0),
         stages=STAGES,
         version=__version__,
@@ -71,16 +71,16 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        duration=phrases.duration,
-        extent=phrases.extent,
-        status=phrases.status,
-        origin=phrases.origin,
+        duration=cell_wording.duration,
+        extent=cell_wording.extent,
+        status=cell_wording.status,
+        origin=cell_wording.origin,
         partly_checked=outcome.is_partly_checked,
-        notes=phrases.notes,
+        notes=cell_wording.notes,
         next_commands=next_commands,
-        total_seconds=phrases.total_seconds,
-        verdict=phrases.notable_verdict,
-        verdicts=phrases.verdicts_in,
+        total_seconds=cell_wording.total_seconds,
+        verdict=cell_wording.notable_verdict,
+        verdicts=cell_wording.verdicts_in,
         cause=outcome.cause_of,
         acceptable=outcome.is_acceptable,
         megabytes=lambda size: f"{size >> 20:,} MB",
@@ -109,7 +109,7 @@ def _ranked(
 def _spans(cell: CellResult, longest: float) -> list[_Span]:
     spans, start = [], 0.0
     for stage in STAGES:
-        if seconds := phrases.measured(cell.stage_seconds.get(stage, 0)):
+        if seconds := cell_wording.measured(cell.stage_seconds.get(stage, 0)):
             spans.append(_Span(stage, seconds, round(start, 2), round(100 * seconds / longest, 2)))
             start += 100 * seconds / longest
     return spans

@@ -206,6 +206,17 @@ def test_syntax_checks_every_source_and_makes_no_object(plain):
     assert (cell["coverage"]["compiled"], cell["failed_sources"]) == (13, ["lib/one.c"])
 
 
+def test_a_cpp_file_in_the_hip_language_is_checked_as_hip(workshop):
+    lists = "cmake_minimum_required(VERSION 3.21)\nproject(k HIP)\nadd_library(k k.cpp)\n"
+    lists += "set_source_files_properties(k.cpp PROPERTIES LANGUAGE HIP)\n"
+    code = "#ifndef __HIP__\n#error not HIP\n#endif\n#ifdef __gfx90a__\nint x = typo;\n#endif\n"
+    source = write(workshop.folder / "k", {TOP: lists, "k.cpp": code})
+    cell = workshop.one(
+        "--source", source, "--gpu-targets=gfx90a", "--depth=syntax", status="failed"
+    )
+    assert ("'typo'" in log_of(cell), "not HIP" in log_of(cell)) == (True, False)
+
+
 def test_a_result_says_what_was_built(plain):
     commit = commit_all(plain.source)
     clean = plain.cell(status="passed")

@@ -46,9 +46,12 @@ class Compile:
 
     @property
     def flags(self) -> str:
-        """The command up to its output: the compiler and its options, as shell text."""
+        """The command without its output and its source, as shell text."""
+        output = [*_OUTPUT.finditer(self.command)][-1]
+        # For the HIP language, CMake puts `-x hip` between the two.
+        between = self.command[output.end() :].partition(" -c ")[0]
         # Some versions of CMake leave Ninja's escape for a dollar sign in the database.
-        return self.command[: [*_OUTPUT.finditer(self.command)][-1].start()].replace("\\$$", "\\$")
+        return (self.command[: output.start()] + between).replace("\\$$", "\\$")
 
     @property
     def is_c_family(self) -> bool:

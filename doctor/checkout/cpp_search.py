@@ -1,7 +1,7 @@
 """Searching a tree's C++ sources, ignoring comments and strings."""
 
-import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -59,14 +59,14 @@ def holding(paths: Iterable[str], *words: bytes) -> Iterator[tuple[str, str]]:
 
 def with_includers(paths: Sequence[str], files: set[str]) -> set[str]:
     """The files, and those that seem to include one of them, directly or not."""
+    includers: dict[str, set[str]] = defaultdict(set)
+    for path, text in holding(paths, b"include"):
+        for name in _INCLUDE.findall(text):
+            includers[f"/{name}"].add(path)
     found, newest = set(files), files
-    while names := {os.path.basename(path).encode() for path in newest if not path.endswith("cpp")}:
-        newest = {
-            path
-            for path, text in holding(paths, *names)
-            for included in _INCLUDE.findall(text)
-            if path not in found and any(file.endswith(f"/{included}") for file in newest)
-        }
+    while newest:
+        names = (name for name in includers if any(file.endswith(name) for file in newest))
+        newest = {path for name in names for path in includers[name]} - found
         found |= newest
     return found
 

@@ -24,6 +24,7 @@ from doctor.core.check import Context, once
 from doctor.core.model import Evidence, Fix
 from doctor.core.probe import probe
 from doctor.toolchain import required_toolchain
+from envs.support.process import Completed
 
 _TRIES_IN_EACH_DIRECTORY = 2
 
@@ -46,9 +47,11 @@ def blockers(
             if step.source in users:
                 top_directory = step.lists.relative_to(tree.root).parts[0]
                 by_directory.setdefault(top_directory, []).append(step)
-        refusals = {name: _refusal(context, removed, each) for name, each in by_directory.items()}
-        broken = [step for name, each in by_directory.items() if refusals[name] for step in each]
-        if refusal := next(filter(None, refusals.values()), None):
+        refusal, broken = None, list[_Compile]()
+        for steps in by_directory.values():
+            if error := _refusal(context, removed, steps, refusal):
+                refusal, broken = error, broken + steps
+        if refusal:
             sources = os.path.relpath(broken[0].source, tree.top)
             sources += f" and {len(broken) - 1} more sources" if broken[1:] else ""
             advice = fitting_toolchain(context) if removed.cause == "rocm.too-new" else ""
@@ -95,12 +98,23 @@ def _compiles(tree: Checkout, build: Path, real_path: Callable[[str], str]) -> I
             yield _Compile(real_path(entry["file"]), entry["command"], directory, lists)
 
 
-def _refusal(context: Context, removed: RemovedName, steps: list[_Compile]) -> Evidence | None:
+def _refusal(
+    context: Context, removed: RemovedName, steps: list[_Compile], known: Evidence | None
+) -> Evidence | None:
+    """A source that includes the file with a `known` error is not parsed, which saves seconds."""
+
+    def run(step: _Compile, *flags: str) -> Completed:
+        # The command's own -o would send the list of included files to that path.
+        command = re.sub(r' -o ("[^"]+"|\S+)', "", step.command)
+        argv = [*shlex.split(command), *flags, "-w", "--cuda-host-only"]
+        return run_confined(context, argv, {}, step.directory)
+
     smallest = sorted(steps, key=lambda step: os.path.getsize(step.source))
     for step in smallest[:_TRIES_IN_EACH_DIRECTORY]:
-        only_parse = ["-fsyntax-only", "-w", "-Wfatal-errors", "-fno-color-diagnostics"]
-        argv = [*shlex.split(step.command), *only_parse, "--cuda-host-only"]
-        said = run_confined(context, argv, {}, step.directory).stderr
+        included = map(os.path.normpath, run(step, "-M").stdout.split()) if known else ()
+        if known and os.path.normpath(known.file or "") in included:
+            return known
+        said = run(step, "-fsyntax-only", "-Wfatal-errors", "-fno-color-diagnostics").stderr
         if error := re.search(rf"(?m)^(.+?):(\d+):\d+: (.*error: .*\b{removed.word}\b.*)", said):
             return Evidence(error[3], os.path.join(step.directory, error[1]), int(error[2]))
     return None

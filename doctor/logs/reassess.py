@@ -253,9 +253,14 @@ def _involves_rocm(hit: Hit, files: Sequence[str]) -> bool:
 
 
 def _unknown_header(hit: Hit, setting: LogSetting) -> Hit | None:
-    """A missing header of no known package may as well be the project's own."""
+    """A missing header may be the project's own, unless it is of another, known package."""
     is_header = hit.rule.cause == "dependency.missing" and hit.place_line and not hit.rule.fix
-    if not is_header or recognise(hit.subject) != Subject():
+    if not is_header:
+        return None
+    package = re.split(r"[/._]", hit.subject)[0].lower()
+    is_own = package in re.split(r"[/\\_-]", hit.place.lower())
+    known = recognise(hit.subject)
+    if known != Subject() and not (is_own and known.cause == "dependency.missing"):
         return None
     fix = (
         "Install the development package (-dev or -devel) that has {subject}, or add its prefix to "

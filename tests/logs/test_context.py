@@ -119,6 +119,12 @@ def test_a_missing_header_of_no_known_package_may_be_the_projects_own():
     assert findings(failed(NO_ROCBLAS))[0].confidence == "certain"
 
 
+def test_a_known_packages_header_may_be_missing_from_its_own_source():
+    error = "/a.cpp:9:1: fatal error: 'rocblas/rocblas.h' file not found"
+    assert findings(failed(f"/src/app{error}"))[0].confidence == "certain"
+    assert findings(failed(f"/src/rocBLAS{error}"))[0].confidence == "likely"
+
+
 def test_miopen_is_named_only_in_its_own_log():
     missing = "/src/{}/k.cpp:1:10: fatal error: 'zstd.h' file not found\n"
     assert "MIOpen" in findings(missing.format("MIOpen"))[0].fix.text

@@ -8,7 +8,8 @@ from itertools import chain
 from typing import NamedTuple
 
 from doctor.core.causes import find_cause
-from doctor.core.model import SEVERITIES, Confidence, Evidence, Finding
+from doctor.core.model import SEVERITIES, Evidence, Finding
+from doctor.logs.certainty import confidence_of
 from doctor.logs.hits import MAX_EVIDENCE, Hit, quote
 from doctor.logs.lines import same_quotes
 from doctor.logs.log_setting import LogSetting
@@ -77,7 +78,7 @@ def _marks(hit: Hit) -> tuple[list[tuple[object, ...]], list[tuple[object, ...]]
 
 def _finding(same: Sequence[Hit], setting: LogSetting) -> Finding:
     first = same[0]
-    confidence = _confidence(first)
+    confidence = confidence_of(first)
     candidates = _candidates(first) if confidence == "likely" else first.rule.candidates
     source = first.compilation.source if first.place_line else ""
     return Finding(
@@ -118,16 +119,6 @@ def _summary(hit: Hit, setting: LogSetting) -> str:
     known = find_cause(hit.cause)
     summary = fill(hit.rule.summary, hit, setting) or (known.title if known else "")
     return f"{summary} (the run went on)" if hit.recovered else summary
-
-
-def _confidence(hit: Hit) -> Confidence:
-    if hit.rule.confidence or hit.severity == "info":
-        return hit.rule.confidence or "certain"
-    if hit.inferred or hit.cause == "unknown" or hit.cause in hit.rule.candidates:
-        return "likely"
-    # The candidates of a stated cause are what may lie behind it, and do not put it in doubt.
-    is_stated = hit.rank <= Rank.GENERAL or (hit.rank != Rank.SYMPTOM and not hit.rule.candidates)
-    return "certain" if is_stated else "likely"
 
 
 def _candidates(hit: Hit) -> tuple[str, ...]:

@@ -158,7 +158,9 @@ def read_surroundings(hit: Hit, message: Message) -> Hit | None:
 
 def _recovered(hit: Hit, spot: Spot) -> bool:
     if hit.rule.transient:
-        return surroundings.carried_on(spot)
+        # Tests pass bad arguments on purpose, and a library logs each one that it refuses.
+        may_be_expected = hit.cause == "code.error" and surroundings.in_test_with_no_result(spot)
+        return may_be_expected or surroundings.carried_on(spot)
     is_stated = hit.rank <= Rank.GENERAL or ": error: " in spot.line.text
     is_from_compiler = hit.cause.startswith(_FOUND_BY_PROBING) and is_stated
     only_says_it_failed = "generated" in spot.line.text or "command failed" in spot.line.text

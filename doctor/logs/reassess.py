@@ -12,10 +12,11 @@ from difflib import SequenceMatcher
 from doctor.logs.hits import Hit, quote
 from doctor.logs.lines import same_quotes
 from doctor.logs.log_setting import LogSetting
+from doctor.logs.missing_header import judge_missing_header
 from doctor.logs.rocm_history import Change, change_of
 from doctor.logs.rules import Rank, Rule
 from doctor.logs.shapes import Shape
-from doctor.logs.subjects import Subject, library_named_in, recognise
+from doctor.logs.subjects import library_named_in
 from envs.support.versions import series_of
 
 _NEEDS_OPTIMIZER = Shape(
@@ -48,6 +49,9 @@ _API_ERROR = Shape(
     r"is not a member|too (?:few|many) (?:template )?arguments|unknown type|does not name",
     r"request for member|cannot (?:convert|initialize)|incomplete type|redefinition|conflicting",
 )
+_SYNTAX_ERROR = Shape(
+    r"^expected |^extraneous |^stray |unterminated|missing terminating|syntax error|conflict marker"
+)
 _GCC = Shape(r"(?:^|[/-])(?:[gc]\+\+|g?cc)(?:-[\d.]+)?$")
 _VERSION_CANDIDATES = ("rocm.too-old", "rocm.too-new", "rocm.mixed-versions", "code.error")
 _EITHER = (
@@ -73,14 +77,17 @@ def reassess(hits: Sequence[Hit], setting: LogSetting) -> list[Hit]:
 def _reassessed(hit: Hit, setting: LogSetting) -> Hit:
     tests = (
         *(_mixed_headers, _unoptimized, _changed_name),
-        *(_changed_library, _foreign_header, _unknown_header),
+        *(_changed_library, _foreign_header),
     )
-    corrections = () if hit.rule.is_users else (test(hit, setting) for test in tests)
-    return next(filter(None, corrections), hit)
+    if hit.rule.is_users:
+        return hit
+    corrections = (test(hit, setting) for test in tests)
+    return next(filter(None, corrections), None) or judge_missing_header(hit) or hit
 
 
 def _corrected(hit: Hit, rule: Rule, **values: str) -> Hit:
     rule.rank = min(hit.rank, Rank.GENERAL)
+    rule.confidence = "likely" if rule.candidates else "certain"
     return replace(hit, rule=rule, cause=rule.cause, values={**hit.values, **values})
 
 
@@ -230,17 +237,17 @@ def _foreign_header(hit: Hit, setting: LogSetting) -> Hit | None:
         suspects = ("code.error", "cxx.stdlib-too-new", "cxx.stdlib-too-old", "dependency.version")
     elif _VENDORED_CK.search(place) or _involves_rocm(hit, files):
         suspects = ("code.error", *_VERSION_CANDIDATES[:3])
-    elif _RELEASED_SOURCE.search(place) or _may_be_another_version(hit):
+    elif _RELEASED_SOURCE.search(place) or not _is_plain_mistake(hit):
         suspects = ("code.error", "dependency.version", "rocm.too-new", "cxx.stdlib-too-new")
     else:
         return None
     return replace(hit, rule=replace(hit.rule, candidates=suspects, fix=hit.rule.fix or _EITHER))
 
 
-def _may_be_another_version(hit: Hit) -> bool:
-    """A name or a signature does not fit, and the compiler sees no typing error behind it."""
+def _is_plain_mistake(hit: Hit) -> bool:
+    """No version of a compiler or a library would accept it: bad syntax, or a typing error."""
     message = same_quotes(hit.values.get("message", ""))
-    return bool(_API_ERROR.search(message)) and not _is_typo(_unknown_name(message), message)
+    return bool(_SYNTAX_ERROR.search(message)) or _is_typo(_unknown_name(message), message)
 
 
 def _involves_rocm(hit: Hit, files: Sequence[str]) -> bool:
@@ -250,23 +257,3 @@ def _involves_rocm(hit: Hit, files: Sequence[str]) -> bool:
     is_declared_there = "no matching" in message and any(map(_ROCM_HEADER.search, files))
     is_in_rocm = _ROCM_HEADER.search(files[0]) or "/comgr-" in files[0]
     return bool(names_hip or is_declared_there or is_in_rocm)
-
-
-def _unknown_header(hit: Hit, setting: LogSetting) -> Hit | None:
-    """A missing header may be the project's own, unless it is of another, known package."""
-    is_header = hit.rule.cause == "dependency.missing" and hit.place_line and not hit.rule.fix
-    if not is_header:
-        return None
-    package = re.split(r"[/._]", hit.subject)[0].lower()
-    is_own = package in re.split(r"[/\\_-]", hit.place.lower())
-    known = recognise(hit.subject)
-    if known != Subject() and not (is_own and known.cause == "dependency.missing"):
-        return None
-    fix = (
-        "Install the development package (-dev or -devel) that has {subject}, or add its prefix to "
-        "CMAKE_PREFIX_PATH. For MIOpen, install_deps.cmake builds the dependencies. If the header "
-        "is the project's own, run git submodule update --init, and correct the #include or the "
-        "include directories in the source."
-    )
-    suspects = ("dependency.missing", "code.error", "source.submodule")
-    return replace(hit, rule=replace(hit.rule, fix=fix, candidates=suspects))

@@ -29,7 +29,7 @@ Matches = Iterator[tuple["Rule", re.Match[str]]]
 _KEYS = (
     *("cause", "match", "unless", "near", "log_has", "at_end", "fallback", "rank", "severity"),
     *("transient", "clears", "leads_to", "subject", "summary", "blame", "fix", "commands", "needs"),
-    *("candidates", "confidence", "decide", "examples"),
+    *("candidates", "confidence", "decide", "examples", "vague"),
 )
 # A compiler cannot report these, so such words in its error come from the source code.
 _NEVER_FROM_A_COMPILER = (
@@ -71,6 +71,7 @@ class Rule:
     log_has: Regex | None = None
     at_end: bool = False
     fallback: bool = False
+    vague: bool = False
     rank: Rank = Rank.CAUSE
     severity: Severity = "error"
     transient: bool = False
@@ -185,6 +186,7 @@ def _rule(table: Table) -> Rule:
         log_has=regex("log_has"),
         at_end=table.get("at_end", bool, False),
         fallback=table.get("fallback", bool, False),
+        vague=table.get("vague", bool, False),
         rank=_RANKS[table.choice("rank", _RANKS, "cause")],
         severity=cast(Severity, table.choice("severity", SEVERITIES, "error")),
         transient=table.get("transient", bool, False),

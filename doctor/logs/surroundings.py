@@ -1,5 +1,6 @@
 """What the lines around an error show: whether it was expected, and whether the run went on."""
 
+from collections.abc import Iterator
 from itertools import takewhile
 
 from doctor.logs.lines import Line, Spot, same_quotes
@@ -7,6 +8,7 @@ from doctor.logs.shapes import CMAKE_END, PROGRESS, PROGRESS_LINE, QUOTATION, WO
 
 LAST_LINES = 15
 """How many lines count as the end of a log."""
+_REMARK_LINES = 10
 
 _FEATURE_TEST = Shape(
     r"cmTC_[0-9a-f]|CMakeScratch|CMakeTmp|conftest\.c|CompilerId[A-Z./]|meson-private"
@@ -39,7 +41,12 @@ _WORKING = Shape(
 _TEST_PASSED = Shape(r"^\[ +(?:OK|SKIPPED) +\]|^Test Passed\.")
 _TEST_EDGE = Shape(r"^\[ +(?:RUN|FAILED|OK|SKIPPED) +\]|^Test (?:Passed|Failed)\.|Test +# *\d+: ")
 _TEST_NAME = Shape(r"(?:^\[ RUN +\]|Test +# *\d+:|^Start +\d+:|^\d+/\d+ Test:|^___+) ([^\s,]+)")
-_COMPLAINT = Shape(r"(?i)\b(?:fail|cannot|can't|could not|unable|not found|does not|invalid)")
+_GTEST_RUNNING = Shape(r"^\[(?:-{10}\] \d+ tests? from| RUN +\])")
+_TEST_ENDED_BADLY = Shape(_COMMAND_FAILED, r"Failure|Segmentation|Killed|what\(\)")
+_COMPLAINT = Shape(
+    r"(?i)\b(?:fail|cannot|can't|could(?: not|n't)|unable|does(?: not|n't)|invalid|unsupported"
+    r"|is missing|not (?:found|located|set|installed|supported))"
+)
 _ROUTINE = Shape(
     rf"^{PROGRESS}|^g?make\S*: |^ninja: |^-- |^\[Pipeline\]|^FAILED: |^-+>|^[\W\d]*$|^cd |^In file",
     r" (?:DEBUG|INFO) ",
@@ -65,6 +72,20 @@ def in_passed_test(spot: Spot) -> bool:
         return False
     edge = next((line for line in spot.after(60) if _TEST_EDGE.search(line.text)), None)
     return edge is not None and bool(_TEST_PASSED.search(edge.text))
+
+
+def in_test_with_no_result(spot: Spot) -> bool:
+    """Whether the log is cut off inside a run of GoogleTest in which nothing has failed."""
+    is_in_run = any(_GTEST_RUNNING.search(line.text) for line in spot.before(30))
+    return is_in_run and not any(_TEST_ENDED_BADLY.search(line.text) for line in spot.after(60))
+
+
+def complaints_before(spot: Spot) -> Iterator[Line]:
+    """The lines just above a failure, in its own command, that say that something is wrong."""
+    for line in takewhile(lambda line: not ends_job(line), spot.before(_REMARK_LINES)):
+        is_output = not (QUOTATION.search(same_quotes(line.text)) or _ROUTINE.search(line.text))
+        if is_output and _COMPLAINT.search(line.text):
+            yield line
 
 
 def carried_on(spot: Spot) -> bool:

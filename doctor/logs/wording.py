@@ -33,6 +33,7 @@ class Advice(NamedTuple):
     changes_release: bool = False
     confused_with: Sequence[str] = ()
     decide: str = ""
+    is_deduced: bool = False
 
 
 @cache

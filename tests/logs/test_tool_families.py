@@ -1,0 +1,86 @@
+"""Causes that follow from who speaks and about what kind of thing, whatever the exact words."""
+
+import pytest
+
+from tests.support.logs import errors, findings, progress
+
+EXIT = "make: *** [all] Error 2\n"
+
+
+def first(log):
+    return findings(log)[0]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("podman: error: the tide is out", "ci.engine"),
+        ("dpkg: error processing package tide (--configure):", "dependency.version"),
+        ("g++: error: unrecognized command-line option '-ftide'", "cxx.wrong-compiler"),
+        ("ld.lld: error: tide.o is incompatible with elf64-x86-64", "cxx.wrong-compiler"),
+        ("clang++: error: no such file or directory: 'gen/tide.cpp'", "code.error"),
+        ("clang++: error: no such file or directory: '/x/libtide.so'", "dependency.missing"),
+        ("a.cpp:1:1: fatal error: cannot open file 'b.h': Stale file handle", "resources.io-error"),
+        ("install: cannot remove '/srv/tide': Permission denied", "resources.no-access"),
+        ("RuntimeError: miopenStatusUnknownError", "hipbuild.failed"),
+    ],
+)
+def test_the_speaker_and_the_kind_of_subject_give_the_cause(line, cause):
+    assert first(f"{line}\n{EXIT}").id == cause
+
+
+def test_a_vague_rule_yields_to_the_topic_of_its_line():
+    assert first("AssertionError: the GPU count is odd\n").id == "code.error"
+    assert first("AssertionError: this GPU is unsupported\n").id == "targets.unsupported"
+
+
+def test_a_remark_just_above_a_failure_with_no_reason_explains_it():
+    remark, failure = "The tide tables could not be found\n", "tide: error: giving up\n"
+    found = first(remark + failure)
+    assert (found.id, found.confidence) == ("dependency.missing", "likely")
+    assert [item.line for item in found.evidence] == [1, 2]
+    assert first(remark + progress(1) + failure).id == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("file", "header", "cause"),
+    [
+        ("/w/tide/src/a.cpp", "tide/export.h", "code.error"),
+        ("/w/app/a.cpp", "../common.h", "code.error"),
+        ("/w/app/waveCopy.cpp", "waveCore.h", "code.error"),
+        ("/w/app/src/tide/a.cpp", "tide/tide.h", "dependency.missing"),
+        ("/usr/include/tide/a.h", "tide/b.h", "dependency.missing"),
+        ("/w/hip/a.cpp", "hip/hip_runtime.h", "rocm.not-found"),
+    ],
+)
+def test_a_missing_header_is_the_projects_own_or_a_packages(file, header, cause):
+    assert first(f"{file}:1:10: fatal error: '{header}' file not found\n").id == cause
+
+
+@pytest.mark.parametrize(
+    ("line", "confidence"),
+    [
+        ("sh: 1: cmake: not found", "certain"),
+        ("sh: 1: tidegen: not found", "likely"),
+        ("a.cpp:1:1: error: expected ';' after class", "certain"),
+        ("a.cpp:1:1: error: call to 'max' is ambiguous", "likely"),
+        ("ld.lld: error: incompatible ABI version", "likely"),
+        ("Hip Clang Compiler not found", "likely"),
+    ],
+)
+def test_a_cause_that_is_only_deduced_is_likely(line, confidence):
+    found = first(f"{line}\n{EXIT}")
+    assert found.confidence == confidence
+    assert (len(found.candidates) > 1) == (confidence == "likely")
+
+
+def test_a_refused_call_in_a_test_is_no_failure_until_the_test_fails():
+    refused = "[ RUN      ] Tensor.Empty\nMIOpen Error: /src/tensor.cpp:9: Lengths must be > 0\n"
+    assert errors(refused) == []
+    assert errors(f"{refused}[  FAILED  ] Tensor.Empty (1 ms)\n")[0] == ("code.error", 2)
+
+
+def test_a_log_that_ends_in_a_complaint_has_failed():
+    complaint = "Unable to locate the tide tables\n"
+    assert errors(complaint) == [("dependency.missing", 1)]
+    assert errors(complaint + progress(9)) == []

@@ -2,8 +2,8 @@
 
 A log passes through these modules in turn: `inputs` opens it, `blocks` decodes it, `scan` finds the
 lines that `rules` match, `verdict` picks the root causes, `fallback` names a likely cause for an
-unknown one, `log_setting` reads what was being built, `reassess` corrects the causes by that, and
-`findings` words the result.
+unknown one, `log_setting` reads what was being built, `reassess` corrects the causes by that,
+`certainty` says which are proved, and `findings` words the result.
 """
 
 from __future__ import annotations

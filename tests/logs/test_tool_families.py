@@ -84,3 +84,22 @@ def test_a_log_that_ends_in_a_complaint_has_failed():
     complaint = "Unable to locate the tide tables\n"
     assert errors(complaint) == [("dependency.missing", 1)]
     assert errors(complaint + progress(9)) == []
+
+
+@pytest.mark.parametrize(
+    ("log", "cause"),
+    [
+        ("objcopy: 'tide.o': No such file or directory", "code.error"),
+        ("objcopy: 'tide.map': No such file or directory", "dependency.missing"),
+        (
+            "run.sh: line 3: TIDE: unbound variable\nrun.sh: line 4: x: command not found",
+            "code.error",
+        ),
+        ("/r/include/thrust/a.h:1:1: fatal error: cub/b.cuh: No such file", "cxx.wrong-compiler"),
+        ("ValueError: the depth must be positive", "code.error"),
+        ("MPI_ABORT was invoked on rank 3", "code.error"),
+    ],
+)
+def test_the_grammar_of_a_message_tells_a_bug_from_a_missing_package(log, cause):
+    found = first(f"{log}\n")
+    assert (found.id, found.confidence) == (cause, "likely")

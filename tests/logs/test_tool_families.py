@@ -80,10 +80,23 @@ def test_a_refused_call_in_a_test_is_no_failure_until_the_test_fails():
     assert errors(f"{refused}[  FAILED  ] Tensor.Empty (1 ms)\n")[0] == ("code.error", 2)
 
 
-def test_a_log_that_ends_in_a_complaint_has_failed():
+def test_a_complaint_at_the_end_is_a_failure_only_if_a_tool_signs_it():
     complaint = "Unable to locate the tide tables\n"
-    assert errors(complaint) == [("dependency.missing", 1)]
-    assert errors(complaint + progress(9)) == []
+    assert errors(f"tide: {complaint}") == [("dependency.missing", 1)]
+    assert errors(f"tide: {complaint}{progress(9)}") == []
+    assert errors(complaint) == []
+
+
+def test_rocminfo_has_a_driver_if_it_lists_the_system_after_all():
+    doubt = "ROCk module is NOT loaded, possibly no GPU devices\n"
+    assert errors(doubt) == [("gpu.absent", 1)]
+    assert errors(f"{doubt}=====\nHSA System Attributes\n") == []
+
+
+def test_a_compile_error_in_the_driver_module_is_a_matter_of_the_kernels_version():
+    error = "/a.c:9:1: error: 'TIDE' undeclared here\n"
+    assert first(f"/var/lib/dkms/amdgpu/6/build{error}").id == "dependency.version"
+    assert first(f"/src{error}").id == "code.error"
 
 
 @pytest.mark.parametrize(

@@ -116,3 +116,21 @@ def test_a_compile_error_in_the_driver_module_is_a_matter_of_the_kernels_version
 def test_the_grammar_of_a_message_tells_a_bug_from_a_missing_package(log, cause):
     found = first(f"{log}\n")
     assert (found.id, found.confidence) == (cause, "likely")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("OSError: libnvJitLink.so.12: cannot open shared object file", "dependency.version"),
+        ("Please submit a full bug report, with preprocessed source.", "cxx.crash"),
+        ("tide: symbol lookup error: tide: undefined symbol:", "link.undefined-symbol"),
+        ("Sqr error : 0.25 Max err: 0.5 at 0, 0, 0, 0", "code.error"),
+        ("a: core/runtime/amd_gpu_agent.cpp:9: f(): Assertion `b' failed.", "runtime.init-failed"),
+    ],
+)
+def test_a_rule_covers_the_relatives_of_its_message(line, cause):
+    assert first(f"{line}\n").id == cause
+
+
+def test_a_sensor_that_the_gpu_lacks_is_no_failure():
+    assert errors("ERROR: GPU[1] \t: tide clock is unsupported\n") == []

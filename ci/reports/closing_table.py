@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import zip_longest
 from pathlib import Path
 
 from rich.console import Console
@@ -89,12 +90,14 @@ def _failures(cells: Sequence[CellResult]) -> Iterator[Text]:
 
 
 def _causes(cell: CellResult) -> Iterator[Text]:
-    for found in cell.errors[:_MOST_CAUSES]:
+    shown = cell.errors[:_MOST_CAUSES]
+    for found, following in zip_longest(shown, shown[1:]):
         yield _text(f"  {found.id}: {found.summary}", "bold")
         for evidence in found.evidence[:1]:
             yield _text(f"    {evidence.text[:300]}", "dim")
-        yield _text(f"    Fix: {found.fix.text}")
-        yield from (_text(f"      {command}", "cyan") for command in found.fix.commands)
+        if not following or following.fix != found.fix:
+            yield _text(f"    Fix: {found.fix.text}")
+            yield from (_text(f"      {command}", "cyan") for command in found.fix.commands)
     if (more := len(cell.errors) - _MOST_CAUSES) > 0:
         yield _text(f"  and {more} more in the report")
     if cell.log:

@@ -42,6 +42,7 @@ def entries(ran):
     return [item["text"].partition("=")[0] for item in ran.finding("cmake.stale-cache")["evidence"]]
 
 
+@pytest.mark.slow
 def test_a_folder_is_stale_only_for_a_build_that_differs(ask, configure, source, write, tmp_path):
     assert ask().check("cmake.build-dir")["status"] == "skipped"
     assert configure(source, OPTIONS).ok
@@ -54,6 +55,7 @@ def test_a_folder_is_stale_only_for_a_build_that_differs(ask, configure, source,
     assert entries(ask(build="moved")) == ["CMAKE_CACHEFILE_DIR"]
 
 
+@pytest.mark.slow
 def test_a_flag_probe_that_failed_for_want_of_a_temp_folder(ask, configure, source, tmp_path):
     assert configure(source, OPTIONS, variables={"TMPDIR": "/missing"}).ok
     ran = ask()

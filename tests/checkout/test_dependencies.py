@@ -58,6 +58,7 @@ def test_every_unmet_need_shows_in_one_run_and_the_options_given_cure_them(
     assert done.ok, done.output
 
 
+@pytest.mark.slow
 def test_removed_packages_are_named_and_the_commands_bring_them_back(check, layer, write):
     source = write("""
         find_package(ROCM REQUIRED)
@@ -77,6 +78,7 @@ def test_removed_packages_are_named_and_the_commands_bring_them_back(check, laye
     assert check(ONLY, "--source", source, root=layer.root).ids() == []
 
 
+@pytest.mark.slow
 def test_half_in_the_wrong_layout_is_told_from_half_missing(check, layer, write):
     source = write("find_path(HALF_INCLUDE_DIR half/half.hpp)")
     layer.sh("rm -r /usr/local/include/half")
@@ -224,6 +226,7 @@ def test_cks_download_of_googletest_is_met_by_the_distros_copy(check, configure,
     assert "FETCHCONTENT_SOURCE_DIR_GTEST" in found["fix"]["text"]
 
 
+@pytest.mark.slow
 def test_a_ck_that_builds_no_tests_downloads_nothing(check, tmp_path):
     source = make_standin("ck-recent", tmp_path / "ck")
     assert check("network", "--source", source, "--gpu-targets", "gfx90a").ids() == [

@@ -153,6 +153,7 @@ def test_a_source_older_than_hip_is_told_the_tag_and_the_environment(check, writ
     assert "--env debian-12`" in found["fix"]["text"]
 
 
+@pytest.mark.slow
 def test_a_distros_hip_is_advised_only_for_a_source_that_it_can_build(check, write, layer):
     layer.sh(
         "rm -r /etc/os-release /usr/bin/hip* /usr/include/hip /usr/lib/*/cmake/hip*"

@@ -14,18 +14,18 @@ FAULTS = load("faults")
 QUICK = {
     "boost-absent": "boost.lookup",
     "only-gcc-7": "cxx.f",
-    "gcc-without-cxx": "cxx.headers",
     "compiler-is-gcc": "cxx.compiler",
-    "cc-of-an-unloaded-module": "cxx.c-compiler",
     "device-libs-absent": "rocm.device-libs",
+    "temp-missing": "tmpdir",
+}
+SLOW = {
+    "gcc-without-cxx": "cxx.headers",
+    "cc-of-an-unloaded-module": "cxx.c-compiler",
     "runtime-only": "rocm.headers",
     "rocm-path-is-stale": "rocm.variables",
-    "temp-missing": "tmpdir",
     "temp-read-only": "tmpdir",
     "temp-full": "tmpdir",
     "ninja-absent": "dependency.build-tool",
-}
-SLOW = {
     "boost-headers-only": "boost.lookup",
     "boost-shared-only": "boost.lookup",
     "boost-static-not-pic": "boost.link",

@@ -38,6 +38,7 @@ def test_rocm_is_found_wherever_it_is(root, variables, tmp_path):
     assert (check["status"], check["reason"]) == ("passed", f"{root}/llvm/bin/clang++")
 
 
+@pytest.mark.slow
 def test_a_runtime_image_is_called_one(tmp_path):
     inject = "remove libamdhip64-dev hipcc clang-17"
     with Scene(Case("runtime", inject=inject, defines=UNNAMED), tmp_path) as scene:
@@ -49,6 +50,7 @@ def test_a_runtime_image_is_called_one(tmp_path):
     assert "only the HIP runtime" in found["summary"]
 
 
+@pytest.mark.slow
 def test_no_configure_command_is_advised_until_there_is_a_hip_compiler(tmp_path):
     inject = "remove libamdhip64-dev hipcc clang-17"
     with Scene(Case("runtime", inject=inject, defines=UNNAMED), tmp_path) as scene:

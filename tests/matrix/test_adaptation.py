@@ -81,6 +81,7 @@ def test_a_repository_is_fetched_outside_the_cell(plain, parts):
     assert plain.cell(status="passed")["disabled"] == {}
 
 
+@pytest.mark.slow
 def test_an_archive_is_fetched_once_and_its_checksum_is_checked(plain, parts):
     archive = parts.with_name("parts.tar.gz")
     shutil.make_archive(str(parts), "gztar", parts.parent, parts.name)

@@ -63,6 +63,7 @@ def test_every_error_is_placed_in_the_users_tree_and_failed_reruns_it(warm):
     warm.one("--failed")
 
 
+@pytest.mark.slow
 def test_other_cells_go_on_and_only_infrastructure_is_retried(warm):
     write(warm.folder, {"rocm-ci.toml": '[env.gone]\nimage = "localhost/no-such-image:1"\n'})
     flags = (*warm.flags, "--env", "gone,debian-13", "--engine", "bubblewrap")
@@ -96,6 +97,7 @@ def test_a_file_that_is_replaced_by_an_older_one_is_compiled(warm):
     assert error_ids(warm.one(*warm.flags, status="failed")) == ["code.error"]
 
 
+@pytest.mark.slow
 def test_a_failed_configure_leaves_no_poisoned_cache(warm):
     poison = 'set(PROBED bad CACHE STRING "")\nmessage(FATAL_ERROR "no such thing")\n'
     write(warm.source, {"more.cmake": poison})

@@ -94,6 +94,7 @@ def test_children_on_the_host_do_not_outlive_a_kill(tmp_path):
     wait_until(lambda: not child.exists())
 
 
+@pytest.mark.slow
 def test_a_run_that_is_killed_at_each_stage_resumes(workshop):
     source = write(tiny_project(workshop.folder / "tiny"), {"hold-configure": "", "hold-build": ""})
     flags = ("--source", source, "--gpu-targets=gfx90a", "--depth=test", "--compiler-cache=none")

@@ -70,7 +70,8 @@ class ChangeCheck:
                 known = {item.output for item in main.affected.compiles}
                 self.checks.append(FolderCheck(job, Ninja(job, folder), allowance, (), known))
                 options = [name for name in optional_parts.switched_off(folder) if name in options]
-                lacking = folder.diagnosis.configure.disabled.keys() - job.record.disabled.keys()
+                causes = (f for f in folder.diagnosis.findings if f.fix.without.keys() & options)
+                lacking = {found.subject for found in causes}
                 why = f", for lack of {', '.join(sorted(lacking))}" if lacking else ""
         except Ended as ending:
             if ending.status == "failed" and any(map(is_cmake_code, main.affected.changed)):

@@ -9,7 +9,7 @@ from tests.support.standins import make_standin
 
 _TARGETS = "--gpu-targets=gfx90a,gfx942,gfx1030,gfx1100"
 _PLAIN_BUILD = Path("/tmp/plain")
-_HOST_SOURCES = 24
+_HOST_SOURCES = 12
 _GENERATED_SOURCES = 2500
 
 # As in MIOpen, every source is compiled as HIP, and few hold device code.

@@ -10,7 +10,13 @@ from bench.measure import ROCM_CI, Cost, cost
 from envs.catalog.definition import DEFAULT_ENVIRONMENT
 from envs.support.paths import CACHE_VARIABLE, cache_dir
 
-_OPTIONS = ("CMAKE_CXX_COMPILER:", "CMAKE_HIP_COMPILER:", "CMAKE_BUILD_TYPE:", "GPU_TARGETS:")
+_OPTIONS = (
+    "CMAKE_CXX_COMPILER:",
+    "CMAKE_HIP_COMPILER:",
+    "CMAKE_BUILD_TYPE:",
+    "GPU_TARGETS:",
+    "FETCHCONTENT_SOURCE_DIR_",
+)
 
 
 class Project:

@@ -15,7 +15,7 @@ _OPTIONS = (
     "CMAKE_HIP_COMPILER:",
     "CMAKE_BUILD_TYPE:",
     "GPU_TARGETS:",
-    "FETCHCONTENT_SOURCE_DIR_",
+    "BUILD_",
 )
 
 

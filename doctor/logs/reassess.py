@@ -55,7 +55,7 @@ _SYNTAX_ERROR = Shape(
 _GCC = Shape(r"(?:^|[/-])(?:[gc]\+\+|g?cc)(?:-[\d.]+)?$")
 _VERSION_CANDIDATES = ("rocm.too-old", "rocm.too-new", "rocm.mixed-versions", "code.error")
 _EITHER = (
-    "If the source is yours, fix it at the line that is named. Otherwise it was probably written "
+    "If the source is yours, fix the line that is named. Otherwise it was probably written "
     "for other versions of ROCm, the compiler or a library: build the release of it that matches "
     "them, or update to a newer one that has the patch. Check that all headers come from one ROCm "
     "version, and report the bug upstream if it stays."

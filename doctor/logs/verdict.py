@@ -98,12 +98,12 @@ def _stray_error(faults: Sequence[Hit], scan: Scan) -> list[Hit]:
 
 
 def _explained_by_warning(errors: list[Hit], faults: Sequence[Hit]) -> list[Hit]:
-    """A warning of a known fault becomes the root if an unexplained failure follows at once."""
+    """A warning of a known fault becomes the root if it stands beside an unexplained failure."""
     if not errors or errors[0].cause != "unknown" or not _is_live(errors[0]):
         return errors
     for hit in faults:
         is_warned = hit.severity == "warning" and hit.rank == Rank.CAUSE and not hit.recovered
-        if is_warned and 0 < errors[0].line - hit.last_line <= LAST_LINES:
+        if is_warned and abs(errors[0].line - hit.last_line) <= LAST_LINES:
             hit.severity, hit.inferred = "error", True
             return [hit, *errors]
     return errors

@@ -21,7 +21,9 @@ _CARET = Shape(r"^[~ ]*\^[~^ ]*$")
 # MIOpen prints the errors of a kernel's compiler as a warning.
 _BUILD_LOG_ERROR = Shape(r"Warning \[Build\w+\] .*\berror: ")
 _COMMAND = re.compile(r"(?<=\d )\([A-Za-z_]+\):")
-_SPACK_LINE = re.compile(rb"(?: {2}>> | {5})\d+ {4,}")
+_SPACK_LINE = re.compile(rb"(?: {0,2}>> | {5})\d+ {4,}")
+_SPACK_REST = b" " * 10
+_MOST_SPACK_PARTS = 20
 _DIAGNOSTIC = Shape(r"^\S+ (?:fatal )?error:")
 _OPEN_QUOTE = Shape(r" '\w[^' ]*$")
 _WRAP_INDENT = 6
@@ -109,6 +111,18 @@ def enclosing_cmake_message(spot: Spot) -> Message | None:
     return message if message.is_cmake and message.lines[-1].number >= spot.line.number else None
 
 
+def enclosing_spack_line(spot: Spot) -> Message | None:
+    """The line that this one is a later part of, if Spack has cut it."""
+    start = spot.start
+    for back in range(1, _MOST_SPACK_PARTS):
+        if not start or not spot.buffer.startswith(_SPACK_REST, start):
+            break
+        start, end = line_around(spot.buffer, start - 1)
+        if _SPACK_LINE.match(spot.buffer, start):
+            return Message(Spot(spot.buffer, start, end, spot.line.number - back))
+    return None
+
+
 def _cmake_lines(spot: Spot, lead: int) -> list[Line]:
     """`lead` is the width of an unknown prefix before "CMake Error", which every line will have."""
     lines = [spot.line._replace(text=spot.line.text[lead:])]
@@ -133,7 +147,14 @@ def _is_complete(lines: Sequence[Line]) -> bool:
 
 def _spack_lines(spot: Spot, margin: int) -> list[Line]:
     """Spack cuts a line in mid-word, and numbers only its first part."""
-    return [spot.line, *takewhile(lambda line: line.indent == margin, spot.after(20))]
+    below = spot.following[: _MOST_SPACK_PARTS * len(spot.raw)].splitlines()[1:]
+    parts = [spot.raw, *takewhile(lambda raw: raw.startswith(b" " * margin), below)]
+    # A part that was cut after a space may have lost it, and is then shorter than the others.
+    width = max(map(len, parts))
+    texts = [part.ljust(width)[margin:].decode(errors="replace") for part in parts]
+    texts[0] = texts[0].lstrip()
+    texts[-1] = texts[-1].rstrip()
+    return [Line(number, text) for number, text in enumerate(texts, spot.line.number)]
 
 
 def _clang_lines(spot: Spot) -> list[Line]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from doctor.logs.hits import Hit, make_hit, read_surroundings
 from doctor.logs.lines import CONTEXT_BYTES, Line, Spot, line_around, same_quotes
-from doctor.logs.messages import Message, enclosing_cmake_message
+from doctor.logs.messages import Message, enclosing_cmake_message, enclosing_spack_line
 from doctor.logs.rules import Rank, Rule, RuleSet
 from doctor.logs.shapes import JOB_START, STEP_START
 from doctor.logs.sieve import FLOOD_LINES, Sieve, Trace
@@ -113,7 +113,7 @@ class Scan:
     def _read_line(self, spot: Spot, shape: int) -> None:
         # In a flood of CMake warnings the first line of each is skipped, but not its text.
         whole = enclosing_cmake_message(spot) if self._sieve.may_have_skipped else None
-        message = whole or Message(spot)
+        message = whole or enclosing_spack_line(spot) or Message(spot)
         text = message.text.encode() if message.is_joined else spot.raw
         anchored = self.rules.index.patterns_in(text)
         trace = self._sieve.trace(text, anchored, message.is_quotation)

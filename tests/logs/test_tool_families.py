@@ -134,3 +134,13 @@ def test_a_rule_covers_the_relatives_of_its_message(line, cause):
 
 def test_a_sensor_that_the_gpu_lacks_is_no_failure():
     assert errors("ERROR: GPU[1] \t: tide clock is unsupported\n") == []
+
+
+def test_spack_may_cut_a_line_before_its_error():
+    line = (
+        "/tmp/spack-stage/spack-src/" + "deep/" * 18 + "a.cpp:21:5: error: 'cmath' file not found"
+    )
+    for width in range(50, 75):
+        first_part, *rest = (line[at : at + width] for at in range(0, len(line), width))
+        log = f"  >> 289    {first_part}\n" + "".join(f"{'':12}{part}\n" for part in rest)
+        assert first(log + EXIT).id == "cxx.stdlib-missing", width

@@ -77,7 +77,7 @@ def reassess(hits: Sequence[Hit], setting: LogSetting) -> list[Hit]:
 def _reassessed(hit: Hit, setting: LogSetting) -> Hit:
     tests = (
         *(_mixed_headers, _unoptimized, _changed_name),
-        *(_changed_library, _foreign_header),
+        *(_changed_library, _unlinked_library, _foreign_header),
     )
     if hit.rule.is_users:
         return hit
@@ -168,13 +168,13 @@ def _changed_name(hit: Hit, setting: LogSetting) -> Hit | None:
 def _removed(change: Change, setting: LogSetting, is_header: bool) -> Rule | None:
     if setting.rocm and series_of(setting.rocm) < series_of(change.removed):
         return None
-    if is_header and not setting.rocm:
-        return None  # It is more likely that its package is not installed.
+    if_absent = " If ROCm is older already, install the package that has {subject}."
     return Rule(
         "rocm.too-new",
         summary="The source uses {subject}, which ROCm {release} removed",
         fix="Use a newer release of the source, one that supports ROCm {release}. To patch it "
-        "yourself, use {instead}. Or build it with an older ROCm than {release}.",
+        "yourself, use {instead}. Or build it with an older ROCm than {release}."
+        + (if_absent if is_header and not setting.rocm else ""),
         candidates=("rocm.too-new", "dependency.missing") if is_header else (),
     )
 
@@ -222,6 +222,20 @@ def _changed_library(hit: Hit, setting: LogSetting) -> Hit | None:
         candidates=("dependency.version", "code.error"),
     )
     return _corrected(hit, rule, subject=library)
+
+
+def _unlinked_library(hit: Hit, setting: LogSetting) -> Hit | None:
+    """An undefined symbol shows by its name which library has it."""
+    if hit.cause != "link.undefined-symbol" or hit.rule.fix:
+        return None
+    if not (library := library_named_in(hit.subject.partition("(")[0], "")):
+        return None
+    fix = (
+        f"The symbol is {library}'s. Add that library to the link line (target_link_libraries). If "
+        "it is there, its headers are of another version or C++ ABI than its binary: remove the "
+        "second installation, or rebuild or reinstall it in the matching version."
+    )
+    return replace(hit, rule=replace(hit.rule, fix=fix))
 
 
 def _foreign_header(hit: Hit, setting: LogSetting) -> Hit | None:

@@ -144,3 +144,10 @@ def test_spack_may_cut_a_line_before_its_error():
         first_part, *rest = (line[at : at + width] for at in range(0, len(line), width))
         log = f"  >> 289    {first_part}\n" + "".join(f"{'':12}{part}\n" for part in rest)
         assert first(log + EXIT).id == "cxx.stdlib-missing", width
+
+
+def test_an_undefined_symbol_names_its_library():
+    assert "OpenCL" in first("ld: a.o: undefined reference to `clCreateBuffer'\n").fix.text
+    assert (
+        "Eigen" not in first("ld: a.o: undefined reference to `tide(Eigen::Vector3f)'\n").fix.text
+    )

@@ -8,7 +8,7 @@ from doctor.logs.rules import Rule
 from doctor.logs.shapes import Shape
 from doctor.logs.subjects import Subject, recognise
 
-_INSTALLED = Shape(r"^/(?:usr|opt/rocm[^/]*)/(?:\S+/)?include/|-packages/")
+_INSTALLED = Shape(r"^/(?:usr|opt/rocm[^/]*)/(?:\S+/)?include/|/rocm[\d.-]*/include/|-packages/")
 _NEVER_A_PACKAGES = Shape(r"^\.\.?/|^(?:src|inc|include)/|\.(?:inc|inl|pb\.h)$|^config\.h")
 _SHARED_LETTERS = 5
 """Two file names that start with this many equal letters are taken to be of one project."""

@@ -18,6 +18,7 @@ _FOLLOW_ON = ("code.error", "link.undefined-symbol", "unknown")
 """Causes that are usually the result of an earlier error in the same step."""
 _REACH_LINES = 60
 """How far before a failure an unexplained error line is still taken as its reason."""
+_REACH_HITS = 4
 _OUTPUT_FOLLOWS = Shape(r"ProcessError: Command exited|^exit code: \d+$")
 """Spack and pip report a failure first, and show the failed command's output below it."""
 
@@ -160,9 +161,11 @@ def _causes(hits: Sequence[Hit]) -> list[Hit]:
     first_known = next((hit.line for hit in hits if hit.cause != "unknown"), math.inf)
     kept: list[Hit] = []
     explained_steps: set[int] = set()
-    for hit in hits:
+    for index, hit in enumerate(hits):
         may_follow = hit.cause in _FOLLOW_ON or bool(hit.place)
         if may_follow and hit.step in explained_steps:
+            continue
+        if any(_settles(later, hit) for later in hits[index + 1 : index + _REACH_HITS]):
             continue
         if hit.cause == "unknown" and (kept or first_known < hit.line + _REACH_LINES):
             continue
@@ -171,6 +174,14 @@ def _causes(hits: Sequence[Hit]) -> list[Hit]:
             explained_steps.add(hit.step)
     # Within a step, a specific rule comes before a catch-all. Compile errors keep their order.
     return sorted(kept, key=lambda h: (h.step, h.rank == Rank.GENERAL and h.cause != "code.error"))
+
+
+def _settles(later: Hit, doubtful: Hit) -> bool:
+    """Whether a line states one of the faults of the set-up that an earlier line only suggests."""
+    candidates = doubtful.rule.candidates
+    is_stated = later.rank == Rank.CAUSE and not later.rule.candidates and later.blame != "code"
+    is_other = doubtful.cause in candidates and later.cause != doubtful.cause
+    return is_stated and is_other and later.cause in candidates and _comes_after(later, [doubtful])
 
 
 def _failed_tests(errors: Sequence[Hit]) -> list[Hit]:

@@ -151,3 +151,10 @@ def test_an_undefined_symbol_names_its_library():
     assert (
         "Eigen" not in first("ld: a.o: undefined reference to `tide(Eigen::Vector3f)'\n").fix.text
     )
+
+
+def test_a_later_line_settles_a_doubt():
+    doubt = "CMake Error at a.cmake:9 (message):\n  Failed to find ROCm root directory.\n\n"
+    stated = "clang++: error: cannot find ROCm device library; provide its path\n"
+    assert (first(doubt).id, first(doubt).confidence) == ("rocm.not-found", "likely")
+    assert [found.id for found in findings(doubt + stated)] == ["rocm.device-libs"]

@@ -7,6 +7,7 @@ Symlinks to the files would not be enough: a program on the host can write throu
 import os
 import shutil
 import stat
+import subprocess
 import time
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -38,8 +39,15 @@ class Original:
     def copy_to(self, copy: Path) -> None:
         """Make a new copy. `git describe` works in `copy` and in its parent directory."""
         copy.mkdir(parents=True)
+        files = []
         for name, state in self.states().items():
-            self.copy_entry(name, state, copy / name)
+            if state == DIRECTORY or state.startswith(LINK_TO) or name in self.replaced:
+                self.copy_entry(name, state, copy / name)
+            else:
+                files.append(name)
+        # Python takes several times as long as cp, and longer still while other threads are busy.
+        _run(["xargs", "-0r", "cp", "--parents", "-t", str(copy), "--"], self.top, files)
+        _run(["chmod", "-R", "u+w", "."], copy)
         make_repository(self.top, head_commit(self.top), copy)
 
     def copy_entry(self, name: str, state: str, copy: Path) -> None:
@@ -110,6 +118,13 @@ class Original:
     def _needed(self) -> set[Path]:
         wanted = (*self.copied, *(self.top / name for name in self.replaced))
         return {*self.copied, *(parent for path in wanted for parent in path.parents)}
+
+
+def _run(argv: list[str], directory: Path, names: Collection[str] = ()) -> None:
+    listed = b"\0".join(map(os.fsencode, names))
+    done = subprocess.run(argv, cwd=directory, input=listed, capture_output=True, check=False)
+    if done.returncode:
+        raise OSError(None, done.stderr.decode(errors="replace").partition("\n")[0])
 
 
 def file_state(status: os.stat_result) -> str:

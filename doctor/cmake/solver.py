@@ -7,6 +7,7 @@ the number of missing packages.
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from pathlib import Path
 
 from doctor.checkout import required_checkout
 from doctor.cmake.switches import Changes, Switches
@@ -98,8 +99,17 @@ class _Search:
                     self.try_next([stack], switches)
 
 
-def solve(context: Context, command: Configure, judge: Callable[[Trial], Judgement]) -> Solution:
-    """`command` holds the fixes of the other checks, which the first trial did not wait for."""
+def solve(
+    context: Context,
+    command: Configure,
+    judge: Callable[[Trial], Judgement],
+    copy: Path,
+    made_ahead: Callable[[], Sequence[Trial]] = tuple,
+) -> Solution:
+    """`command` holds the fixes of the other checks, which the first trial did not wait for.
+
+    `made_ahead` gives trials that need not be run again.
+    """
     trial, tree = first_trial(context), required_checkout(context)
     first_errors = {error.stack for error in trial.transcript.errors}
     searches: dict[tuple[str, str], _Search] = {}
@@ -122,7 +132,10 @@ def solve(context: Context, command: Configure, judge: Callable[[Trial], Judgeme
         if is_current or count + 1 == _MOST_TRIALS:
             break
         is_hopeless = any(search.has_failed for search in searches.values())
-        trial = run_trial(context, defines, command.variables, stop_at_fatal=not is_hopeless)
+        made = next((each for each in made_ahead() if each.defines == defines), None)
+        trial = made or run_trial(
+            context, copy, defines, command.variables, stop_at_fatal=not is_hopeless
+        )
     remaining = set(map(_key, judgement.blockers))
     every_change = {n: v for search in searches.values() for n, v in search.changes.items()}
     removed = [
@@ -133,7 +146,7 @@ def solve(context: Context, command: Configure, judge: Callable[[Trial], Judgeme
         for key, search in searches.items()
         if key not in remaining and (search.fix or search.chosen)
     ]
-    plain = partial(configure, context, trial.defines, trial.variables)
+    plain = partial(configure, context, copy, trial.defines, trial.variables)
     return Solution(trial, removed, [*map(_unproven, judgement.blockers)], judgement.errors, plain)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import tempfile
 import uuid
 from collections.abc import Callable, Mapping, Sequence
@@ -18,7 +19,7 @@ from doctor.cmake.small_projects import find_cmake, generator, lookup_probe, wit
 from doctor.cmake.transcript import RECORDER, Lookup, Transcript, read_transcript
 from doctor.core.check import CONFIGURE_FACTOR, Context, Skip, once
 from doctor.core.probe import ask, probe_source
-from envs.support.paths import remove_tree
+from envs.support.paths import remove_tree, write_atomically
 from envs.support.process import Completed
 
 WITHOUT_TIDY = "without-tidy.cmake"
@@ -40,7 +41,7 @@ class Trial:
     transcript: Transcript
     cache: Mapping[str, Entry]
     build_dir: Path
-    """The next trial reuses it."""
+    """The next trial in the same copy reuses it."""
     real_path: Callable[[str], str]
     """Turns a path of the private copy into that of the checkout."""
 
@@ -57,11 +58,13 @@ def first_trial(context: Context) -> Trial:
     command = first_command(context)
     if not find_cmake(context) or not generator(context):
         raise Skip("no CMake, or no Ninja or make")
-    return run_trial(context, command.defines, command.variables, stop_at_fatal=False)
+    copy = usual_copy(context)
+    return run_trial(context, copy, command.defines, command.variables, stop_at_fatal=False)
 
 
 def run_trial(
     context: Context,
+    copy: Path,
     defines: Mapping[str, str],
     variables: Mapping[str, str | None],
     *,
@@ -78,11 +81,11 @@ def run_trial(
         # Watching an option reads it, and CMake would then no longer list it as unused.
         "ROCM_DOCTOR_WATCHED": ";".join(filter(tree.has, request.typed_options)),
     }
-    done = configure(context, {**defines, **settings}, variables)
+    done = configure(context, copy, {**defines, **settings}, variables)
     if "is not able to compile a simple test program" in done.stderr:
         # Without a C++ library nothing links, but the lookups can still be tried.
         settings |= without_linking(context)
-        done = replace(configure(context, {**defines, **settings}, variables), returncode=1)
+        done = replace(configure(context, copy, {**defines, **settings}, variables), returncode=1)
     if _UNKNOWN_COMMAND in done.stderr and "found=\n" in done.stderr:
         # The commands of a missing package, such as rocm-cmake's rocm_install(), are undefined.
         # Define them as empty, so that CMake goes on to the other lookups.
@@ -90,27 +93,31 @@ def run_trial(
         own = set(re.findall(r"(?:function|macro)\s*\(\s*(\w+)", scripts))
         called = set(re.findall(r"(?m)^[ \t]*(\w+)[ \t]*\(", scripts))
         settings["ROCM_DOCTOR_EMPTY_COMMANDS"] = ";".join(sorted(called - own))
-        again = configure(context, {**defines, **settings}, variables)
+        again = configure(context, copy, {**defines, **settings}, variables)
         errors = re.search(rf"CMake Error.*\n +{_UNKNOWN_COMMAND}.*\n(?:.+\n)*", done.stderr)
         done = Completed(1, again.stdout, f"{again.stderr}\n{errors[0] if errors else ''}")
-    build, real_path = _build_dir(context), partial(_real_path, context)
+    build, real_path = copy.with_name("build"), partial(_real_path, context, copy)
     transcript = read_transcript(done.stderr, real_path)
     return Trial(defines, variables, done, transcript, read_cache(build), build, real_path)
 
 
 def configure(
-    context: Context, defines: Mapping[str, str], variables: Mapping[str, str | None]
+    context: Context, copy: Path, defines: Mapping[str, str], variables: Mapping[str, str | None]
 ) -> Completed:
     """Configure as in a new build directory, but keep what is known about the compiler."""
-    tree, command, build = required_checkout(context), first_command(context), _build_dir(context)
+    tree, command, build = (
+        required_checkout(context),
+        first_command(context),
+        copy.with_name("build"),
+    )
     compilers = {name: value for name, value in defines.items() if name.endswith("_COMPILER")}
     if not compilers.items() <= command.defines.items():
         remove_tree(build)
     if (cache := build / CACHE).exists():
         kept = _COMPILER_FACTS.findall(cache.read_text(errors="surrogateescape"))
-        cache.write_text("".join(kept), errors="surrogateescape")
+        write_atomically(cache, os.fsencode("".join(kept)))
     every = {**tree.defines, **defines, "CMAKE_EXPORT_COMPILE_COMMANDS": "ON"}
-    source = _private_copy(context) / tree.root.relative_to(tree.top)
+    source = copy / tree.root.relative_to(tree.top)
     argv = [command.cmake, "-S", str(source), "-B", str(build), "-G", command.generator]
     argv += [f"-D{name}={value}" for name, value in every.items()]
     return run_confined(context, argv, variables, build.parent)
@@ -134,9 +141,9 @@ def run_confined(
     return done
 
 
-def _real_path(context: Context, path: str) -> str:
+def _real_path(context: Context, copy: Path, path: str) -> str:
     tree = required_checkout(context)
-    path = path.replace(str(_private_copy(context)), str(tree.top), 1)
+    path = path.replace(str(copy), str(tree.top), 1)
     return os.path.normpath(tree.root / path)
 
 
@@ -154,11 +161,21 @@ def _recorder(context: Context) -> Path:
     return probe_source(context, RECORDER)
 
 
-def _build_dir(context: Context) -> Path:
-    return _private_copy(context).with_name("build")
-
-
 @once
+def usual_copy(context: Context) -> Path:
+    return _private_copy(context)
+
+
+def second_copy(context: Context) -> Path:
+    """Its build directory starts with what the first trial has learnt about the compiler."""
+    copy, first = _private_copy(context), first_trial(context).build_dir
+    build = copy.with_name("build")
+    for learnt in first.glob("CMakeFiles/[0-9]*"):
+        shutil.copytree(learnt, build / learnt.relative_to(first))
+        shutil.copy(first / CACHE, build)
+    return copy
+
+
 def _private_copy(context: Context) -> Path:
     tree = required_checkout(context)
     copy = Path(tempfile.mkdtemp(prefix="trial-", dir=context.runner.scratch), "source")

@@ -6,10 +6,11 @@ from functools import partial
 
 from doctor.checkout import checkout
 from doctor.checkout.knowledge import package_named
-from doctor.checks.blockers import cmake_errors, fetches, lookups, undeclared
+from doctor.checks.blockers import cmake_errors, fetches, lookups
+from doctor.checks.blockers.looking_ahead import solve_looking_ahead
 from doctor.checks.dependency import check_without_tree
 from doctor.cmake.command import first_command, with_fixes
-from doctor.cmake.solver import Judgement, Solution, solve
+from doctor.cmake.solver import Judgement, Solution
 from doctor.cmake.trial import Trial, first_trial
 from doctor.core.check import Check, Context, Outcome, once
 from doctor.core.model import Finding
@@ -29,16 +30,13 @@ _AFTER = ("cxx.compiler", "cmake.version")
 def solution(context: Context) -> Solution:
     first_trial(context)
     command = with_fixes(first_command(context), context.earlier_findings)
-    return solve(context, command, partial(_judge, context))
+    return solve_looking_ahead(context, command, partial(_judge, context))
 
 
 def _judge(context: Context, trial: Trial) -> Judgement:
     lacking, rest = lookups.blockers(context, trial)
     named, rest = cmake_errors.blockers(context, trial, rest)
-    found = [*lacking, *fetches.blockers(context, trial), *named]
-    if trial.done.ok:
-        found += undeclared.blockers(context, trial.build_dir, trial.real_path)
-    return Judgement(found, rest)
+    return Judgement([*lacking, *fetches.blockers(context, trial), *named], rest)
 
 
 def blocker_findings(context: Context) -> list[Finding]:

@@ -8,7 +8,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from doctor.checkout.removed_names import RemovedName, users_of_removed_names
 from doctor.checks.release_advice import fitting_toolchain
 from doctor.cmake.solver import Blocker
 from doctor.cmake.transcript import Call, Stack
-from doctor.cmake.trial import run_confined
+from doctor.cmake.trial import Trial, run_confined
 from doctor.core.causes import finding
 from doctor.core.check import Context, once
 from doctor.core.model import Evidence, Fix
@@ -27,6 +27,7 @@ from doctor.toolchain import required_toolchain
 from envs.support.process import Completed
 
 _TRIES_IN_EACH_DIRECTORY = 2
+_SOURCES = (".cpp", ".cc", ".cxx", ".hip", ".cu")
 
 
 class _Compile(NamedTuple):
@@ -37,13 +38,11 @@ class _Compile(NamedTuple):
     """The CMakeLists.txt of its target."""
 
 
-def blockers(
-    context: Context, build_dir: Path, real_path: Callable[[str], str]
-) -> Iterator[Blocker]:
-    tree = required_checkout(context)
+def proven(context: Context, trial: Trial) -> Iterator[Blocker]:
+    tree, real_path = required_checkout(context), trial.real_path
     for removed, users in _suspects(context).items():
         by_directory: dict[str, list[_Compile]] = {}
-        for step in _compiles(tree, build_dir, real_path):
+        for step in _compiles(tree, trial):
             if step.source in users:
                 top_directory = step.lists.relative_to(tree.root).parts[0]
                 by_directory.setdefault(top_directory, []).append(step)
@@ -63,7 +62,19 @@ def blockers(
                 evidence=[tree.evidence(refusal.text, real_path(refusal.file or ""), refusal.line)],
                 fix=Fix(removed.advice or advice),
             )
-            yield Blocker(found, [_added_at(tree, step) for step in broken], widest_first=True)
+            stacks = [_added_at(tree, step.source, step.lists) for step in broken]
+            yield Blocker(found, stacks, widest_first=True)
+
+
+def presumed(context: Context) -> Iterator[Blocker]:
+    """What `proven` will probably find, going by the text alone. It is never reported."""
+    tree = required_checkout(context)
+    for users in _suspects(context).values():
+        for source in sorted(user for user in users if user.endswith(_SOURCES)):
+            above = (directory / LISTS for directory in Path(source).parents)
+            lists = next((path for path in above if path.exists()), tree.root / LISTS)
+            found = finding("unknown", "", subject=source)
+            yield Blocker(found, [_added_at(tree, source, lists)], widest_first=True)
 
 
 @once
@@ -87,7 +98,8 @@ def _is_declared(context: Context, removed: RemovedName) -> bool:
     return probe(context, [*argv, "-w", source]).ok
 
 
-def _compiles(tree: Checkout, build: Path, real_path: Callable[[str], str]) -> Iterator[_Compile]:
+def _compiles(tree: Checkout, trial: Trial) -> Iterator[_Compile]:
+    build, real_path = trial.build_dir, trial.real_path
     for entry in json.loads((build / "compile_commands.json").read_bytes()):
         target = re.search(r" -o \"?(?:(\S+)/)?CMakeFiles/", entry["command"])
         directory = Path(entry["directory"])
@@ -120,8 +132,8 @@ def _refusal(
     return None
 
 
-def _added_at(tree: Checkout, step: _Compile) -> Stack:
-    name = os.path.basename(step.source)
-    commands = tree.commands_in(str(step.lists))
+def _added_at(tree: Checkout, source: str, lists: Path) -> Stack:
+    name = os.path.basename(source)
+    commands = tree.commands_in(str(lists))
     lines = (c.line for c in commands if any(os.path.basename(w) == name for w in c.arguments))
-    return (Call(str(step.lists), next(lines, 0)),)
+    return (Call(str(lists), next(lines, 0)),)

@@ -165,6 +165,24 @@ def test_a_name_that_the_installed_half_lacks_is_foreseen(check, configure, insi
     assert check(ONLY, "--source", source).ids() == []
 
 
+@pytest.mark.parametrize("condition", ["1", "0"])
+def test_a_dropped_name_behind_a_missing_package_counts_only_if_it_is_compiled(
+    check, write, condition
+):
+    needs_tide = """
+        option(TIDE "" ON)
+        if(TIDE)
+          find_package(Tide REQUIRED)
+          target_link_libraries(library PRIVATE Tide::tide)
+        endif()
+    """
+    header = f"#if {condition} > 0\n{HALF_DRIVER['test/verify.hpp']}#endif\n"
+    files = {**HALF_DRIVER, "": HALF_DRIVER[""] + needs_tide, "test/verify.hpp": header}
+    half = {"half": {"DRIVER": "OFF"}} if condition == "1" else {}
+    found = withouts(check(ONLY, "--source", write(files, name="any")))
+    assert found == {"Tide": {"TIDE": "OFF"}, **half}
+
+
 def test_options_that_are_unread_overruled_or_refused(check, write):
     script = """
         option(COMGR "" ON)

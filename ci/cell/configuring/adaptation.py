@@ -94,7 +94,7 @@ class Adapter:
         from doctor.checks.blockers import undeclared
 
         with self._job.share():
-            found = undeclared.blockers(self._context({}), self._folder.build, self._folder.real)
+            found = undeclared.proven(self._context({}), self._folder.build, self._folder.real)
             return any(found)
 
     def examine(self) -> Adaptation:

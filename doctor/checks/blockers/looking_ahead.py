@@ -25,7 +25,9 @@ def solve_looking_ahead(context: Context, command: Configure, judge: Judge) -> S
     def judge_with_compiles(trial: Trial) -> Judgement:
         nonlocal is_proven
         judgement = judge(trial)
-        proven = [*undeclared.proven(context, trial)] if trial.done.ok else []
+        if not trial.done.ok:
+            return judgement
+        proven = [*undeclared.proven(context, trial.build_dir, trial.real_path)]
         is_proven |= bool(proven)
         return replace(judgement, blockers=[*judgement.blockers, *proven])
 

@@ -8,7 +8,7 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from doctor.checkout.removed_names import RemovedName, users_of_removed_names
 from doctor.checks.release_advice import fitting_toolchain
 from doctor.cmake.solver import Blocker
 from doctor.cmake.transcript import Call, Stack
-from doctor.cmake.trial import Trial, run_confined
+from doctor.cmake.trial import run_confined
 from doctor.core.causes import finding
 from doctor.core.check import Context, once
 from doctor.core.model import Evidence, Fix
@@ -38,11 +38,11 @@ class _Compile(NamedTuple):
     """The CMakeLists.txt of its target."""
 
 
-def proven(context: Context, trial: Trial) -> Iterator[Blocker]:
-    tree, real_path = required_checkout(context), trial.real_path
+def proven(context: Context, build_dir: Path, real_path: Callable[[str], str]) -> Iterator[Blocker]:
+    tree = required_checkout(context)
     for removed, users in _suspects(context).items():
         by_directory: dict[str, list[_Compile]] = {}
-        for step in _compiles(tree, trial):
+        for step in _compiles(tree, build_dir, real_path):
             if step.source in users:
                 top_directory = step.lists.relative_to(tree.root).parts[0]
                 by_directory.setdefault(top_directory, []).append(step)
@@ -98,8 +98,7 @@ def _is_declared(context: Context, removed: RemovedName) -> bool:
     return probe(context, [*argv, "-w", source]).ok
 
 
-def _compiles(tree: Checkout, trial: Trial) -> Iterator[_Compile]:
-    build, real_path = trial.build_dir, trial.real_path
+def _compiles(tree: Checkout, build: Path, real_path: Callable[[str], str]) -> Iterator[_Compile]:
     for entry in json.loads((build / "compile_commands.json").read_bytes()):
         target = re.search(r" -o \"?(?:(\S+)/)?CMakeFiles/", entry["command"])
         directory = Path(entry["directory"])

@@ -33,7 +33,7 @@ _COMPILER_FACTS = re.compile(
 _UNKNOWN_COMMAND = "Unknown CMake command"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trial:
     defines: Mapping[str, str]
     variables: Mapping[str, str | None]

@@ -7,7 +7,7 @@ from functools import partial
 from doctor.checkout import checkout
 from doctor.checkout.knowledge import package_named
 from doctor.checks.blockers import cmake_errors, fetches, lookups
-from doctor.checks.blockers.looking_ahead import solve_looking_ahead
+from doctor.checks.blockers.looking_ahead import LookingAhead
 from doctor.checks.dependency import check_without_tree
 from doctor.cmake.command import first_command, with_fixes
 from doctor.cmake.solver import Judgement, Solution
@@ -30,7 +30,7 @@ _AFTER = ("cxx.compiler", "cmake.version")
 def solution(context: Context) -> Solution:
     first_trial(context)
     command = with_fixes(first_command(context), context.earlier_findings)
-    return solve_looking_ahead(context, command, partial(_judge, context))
+    return LookingAhead(context, command, partial(_judge, context)).solve()
 
 
 def _judge(context: Context, trial: Trial) -> Judgement:

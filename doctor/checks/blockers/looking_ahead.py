@@ -10,50 +10,59 @@ from contextlib import suppress
 from dataclasses import replace
 
 from doctor.checks.blockers import undeclared
-from doctor.cmake.solver import Judgement, Solution, solve
+from doctor.cmake.solver import Blocker, Judgement, Solution, solve
 from doctor.cmake.trial import Trial, first_trial, second_copy, usual_copy
 from doctor.core.check import Context, Skip
 from doctor.core.model import Configure
+from envs.support.paths import remove_tree
 
-Judge = Callable[[Trial], Judgement]
 
-
-def solve_looking_ahead(context: Context, command: Configure, judge: Judge) -> Solution:
+class LookingAhead:
     """A wrong guess of the second copy changes no result. Its trials are then never asked for."""
-    is_proven = False
 
-    def judge_with_compiles(trial: Trial) -> Judgement:
-        nonlocal is_proven
-        judgement = judge(trial)
-        if not trial.done.ok:
+    def __init__(
+        self, context: Context, command: Configure, judge: Callable[[Trial], Judgement]
+    ) -> None:
+        self._context, self._command, self._judge = context, command, judge
+        self._proven: dict[Trial, list[Blocker]] = {}
+
+    def solve(self) -> Solution:
+        context = self._context
+        with ThreadPoolExecutor(1) as pool:
+            ahead = pool.submit(self._trials_if_proven)
+            return solve(
+                context,
+                self._command,
+                self._judge_with_compiles,
+                usual_copy(context),
+                made_ahead=lambda: ahead.result() if any([*self._proven.values()]) else (),
+            )
+
+    def _judge_with_compiles(self, trial: Trial) -> Judgement:
+        if trial.done.ok and trial not in self._proven:
+            found = undeclared.proven(self._context, trial.build_dir, trial.real_path)
+            self._proven[trial] = list(found)
+        return _with_more(self._judge(trial), self._proven.get(trial, ()))
+
+    def _trials_if_proven(self) -> Sequence[Trial]:
+        context, first = self._context, first_trial(self._context)
+        if first.done.ok or not (presumed := list(undeclared.presumed(context))):
+            return ()
+        trials: list[Trial] = []
+
+        def judge(trial: Trial) -> Judgement:
+            if trial is first:
+                return _with_more(self._judge(trial), presumed)
+            judgement = self._judge_with_compiles(trial)
+            trials.append(trial)
             return judgement
-        proven = [*undeclared.proven(context, trial.build_dir, trial.real_path)]
-        is_proven |= bool(proven)
-        return replace(judgement, blockers=[*judgement.blockers, *proven])
 
-    with ThreadPoolExecutor(1) as pool:
-        ahead = pool.submit(_trials_if_proven, context, command, judge)
-        return solve(
-            context,
-            command,
-            judge_with_compiles,
-            usual_copy(context),
-            made_ahead=lambda: ahead.result() if is_proven else (),
-        )
+        with suppress(Skip, OSError):  # With no room for a second copy, the usual one does all.
+            copy = second_copy(context)
+            solve(context, self._command, judge, copy)
+            remove_tree(copy.parent)
+        return trials
 
 
-def _trials_if_proven(context: Context, command: Configure, judge: Judge) -> Sequence[Trial]:
-    trials: list[Trial] = []
-
-    def judge_without_compiles(trial: Trial) -> Judgement:
-        judgement = judge(trial)
-        blockers = [*judgement.blockers, *(() if trials else presumed)]
-        trials.append(trial)
-        return replace(judgement, blockers=blockers)
-
-    if first_trial(context).done.ok or not (presumed := [*undeclared.presumed(context)]):
-        return ()
-    with suppress(Skip, OSError):  # The usual copy does the work if there is no room for another.
-        solve(context, command, judge_without_compiles, second_copy(context))
-    # A trial that passes is judged by its build directory, which only the last one still has.
-    return [trial for trial in trials[1:] if not trial.done.ok or trial is trials[-1]]
+def _with_more(judgement: Judgement, blockers: Sequence[Blocker]) -> Judgement:
+    return replace(judgement, blockers=[*judgement.blockers, *blockers])

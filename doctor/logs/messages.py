@@ -26,6 +26,7 @@ _SPACK_REST = b" " * 10
 _MOST_SPACK_PARTS = 20
 _DIAGNOSTIC = Shape(r"^\S+ (?:fatal )?error:")
 _OPEN_QUOTE = Shape(r" '\w[^' ]*$")
+_BEFORE_NAME = Shape(r" (?:identifier|named?|call to)$")
 _WRAP_INDENT = 6
 """How far clang indents the rest of a diagnostic that it wraps to the terminal's width."""
 _LONGEST_CMAKE_MESSAGE = 8 << 10
@@ -162,7 +163,9 @@ def _clang_lines(spot: Spot) -> list[Line]:
     for line in spot.after(6):
         if _CARET.search(line.text):
             return lines[:-1] or lines  # The line above a caret is source code.
-        if line.indent != spot.line.indent + _WRAP_INDENT or QUOTATION.search(line.text):
+        is_its_name = _BEFORE_NAME.search(lines[-1].text) and line.text.startswith("'")
+        is_wrapped = line.indent == spot.line.indent + _WRAP_INDENT or is_its_name
+        if not is_wrapped or QUOTATION.search(line.text):
             break
         lines.append(line)
     return lines

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from doctor.logs.hits import Hit
+from doctor.logs.log_setting import LogSetting
 from doctor.logs.rules import Rule
 from doctor.logs.shapes import Shape
 from doctor.logs.subjects import Subject, recognise
@@ -14,7 +15,7 @@ _SHARED_LETTERS = 5
 """Two file names that start with this many equal letters are taken to be of one project."""
 
 
-def judge_missing_header(hit: Hit) -> Hit | None:
+def judge_missing_header(hit: Hit, setting: LogSetting) -> Hit | None:
     """None if the hit is about something else, or the header is of a known package."""
     if hit.rule.cause != "dependency.missing" or not hit.place_line or hit.rule.fix:
         return None

@@ -37,6 +37,8 @@ _ROCM_HEADER = Shape(
 _SYSTEM_HEADER = Shape(
     r"^/usr/(?:local/)?include/|/include/(?:c\+\+|g\+\+-v\d+)/|/lib/clang/|/MSVC/"
 )
+# A conda environment brings headers of its own, which can come before those that a build expects.
+_STRAY_HEADER = Shape(r"(?:conda\d?|miniforge\d?)/(?:envs/[^/]+/)?include/(?!c\+\+)([\w-]+)/")
 _VENDORED_CK = Shape(r"(?:third.?party|3rdparty|csrc|extern\w*|_deps)/composable_?kernel")
 # Released source, as package builders compile it. It has built elsewhere.
 _RELEASED_SOURCE = Shape(
@@ -76,13 +78,13 @@ def reassess(hits: Sequence[Hit], setting: LogSetting) -> list[Hit]:
 
 def _reassessed(hit: Hit, setting: LogSetting) -> Hit:
     tests = (
-        *(_mixed_headers, _unoptimized, _changed_name),
-        *(_changed_library, _unlinked_library, _foreign_header),
+        *(_mixed_headers, _unoptimized, _changed_name, _changed_library),
+        *(_unlinked_library, _foreign_header, judge_missing_header),
     )
     if hit.rule.is_users:
         return hit
     corrections = (test(hit, setting) for test in tests)
-    return next(filter(None, corrections), None) or judge_missing_header(hit) or hit
+    return next(filter(None, corrections), hit)
 
 
 def _corrected(hit: Hit, rule: Rule, **values: str) -> Hit:
@@ -213,7 +215,9 @@ def _changed_library(hit: Hit, setting: LogSetting) -> Hit | None:
     message = same_quotes(hit.values.get("message", ""))
     if hit.cause != "code.error" or not _API_ERROR.search(message):
         return None
-    if not (library := library_named_in(message, hit.place.replace("\\", "/"))):
+    strays = (_STRAY_HEADER.search(file) for file in _files(hit)[1:])
+    library = library_named_in(message, hit.place.replace("\\", "/"))
+    if not (library := library or next((stray[1] for stray in strays if stray), "")):
         return None
     rule = Rule(
         "dependency.version",

@@ -158,3 +158,17 @@ def test_a_later_line_settles_a_doubt():
     stated = "clang++: error: cannot find ROCm device library; provide its path\n"
     assert (first(doubt).id, first(doubt).confidence) == ("rocm.not-found", "likely")
     assert [found.id for found in findings(doubt + stated)] == ["rocm.device-libs"]
+
+
+def test_a_name_may_be_wrapped_to_a_line_of_its_own():
+    log = "    a.hpp:3:4: error: use of undeclared identifier\n  'CK_BUFFER_RESOURCE_3RD_DWORD'\n"
+    assert first(log).id == "targets.unsupported"
+
+
+def test_a_declaration_in_a_conda_environment_points_at_its_package():
+    error = "/w/a.cpp:3:4: error: too many arguments to function call, expected 1, have 2\n"
+    found = first(error + "/opt/conda/envs/ml/include/tide/api.h:9:1: note: 'rise' declared here\n")
+    assert (found.id, found.subject) == ("dependency.version", "tide")
+    assert (
+        first(error + "/w/include/tide/api.h:9:1: note: 'rise' declared here\n").id == "code.error"
+    )

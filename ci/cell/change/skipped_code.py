@@ -19,10 +19,12 @@ def gaps(job: Job, checks: Sequence[FolderCheck]) -> Iterator[str]:
     skipped: dict[str, set[Branch]] = {}
     for check in checks:
         for path, name in check.affected.changed.items():
-            if not (readers := check.passed_readers_of(path)):
+            edited = (
+                skipped[name] if name in skipped else _edited(job, Path(check.folder.real(path)))
+            )
+            if not edited or not (readers := check.passed_readers_of(path)):
                 continue
-            if name not in skipped:
-                skipped[name] = _edited(job, Path(check.folder.real(path)))
+            skipped[name] = edited
             outputs = check.preprocessed(readers)
             while skipped[name] and (text := next(outputs, None)) is not None:
                 lines = list(kept_lines(text, path))

@@ -93,10 +93,12 @@ class Scene:
         options for them, so that it fails only for the case's fault.
         """
         faults = faults_in(self.doctor(*words))
-        others = (found for found in faults if found["subject"] != self.case.subject)
-        optional = [found for found in others if _options_to_do_without(found)]
-        for found in optional:
-            self.defines |= _options_to_do_without(found)
+        own = [found for found in faults if found["subject"] == self.case.subject]
+        optional = [found for found in faults if found not in own and _options_to_do_without(found)]
+        # Two packages can share an option, which would then remove the case's fault as well.
+        kept = {name for found in own for name in _options_to_do_without(found)}
+        for options in map(_options_to_do_without, optional):
+            self.defines |= {name: value for name, value in options.items() if name not in kept}
         return [found for found in faults if found not in optional]
 
     def build(self) -> Completed:

@@ -1,5 +1,6 @@
 """Configuring the user's tree for real, in a private copy, with record.cmake loaded."""
 
+import json
 import os
 import re
 import shutil
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from doctor.checkout import required_checkout
 from doctor.checkout.cmake_cache import CACHE, Entry, read_cache
+from doctor.checkout.files import read_text
 from doctor.checkout.private_copy import Original
 from doctor.checkout.syntax import literal
 from doctor.cmake.command import first_command
@@ -30,6 +32,8 @@ _COMPILER_FACTS = re.compile(
     r"|CMAKE_\w+:FILEPATH=.+|CMAKE_(?:EXECUTABLE_FORMAT|UNAME):.+)\n",
     re.MULTILINE,
 )
+_TOOLCHAIN_OPTION = re.compile(r"CMAKE_(\w+_(COMPILER|FLAGS|LIBRARIES)|TRY_COMPILE_TARGET_TYPE)$")
+_TOOLCHAIN_STAMP = "doctor-toolchain"
 _UNKNOWN_COMMAND = "Unknown CMake command"
 
 
@@ -110,9 +114,11 @@ def configure(
         first_command(context),
         copy.with_name("build"),
     )
-    compilers = {name: value for name, value in defines.items() if name.endswith("_COMPILER")}
-    if not compilers.items() <= command.defines.items():
+    toolchain = _toolchain_in(defines, variables)
+    if read_text(build / _TOOLCHAIN_STAMP) != toolchain:
         remove_tree(build)
+        build.mkdir()
+        (build / _TOOLCHAIN_STAMP).write_text(toolchain)
     if (cache := build / CACHE).exists():
         kept = _COMPILER_FACTS.findall(cache.read_text(errors="surrogateescape"))
         write_atomically(cache, os.fsencode("".join(kept)))
@@ -121,6 +127,13 @@ def configure(
     argv = [command.cmake, "-S", str(source), "-B", str(build), "-G", command.generator]
     argv += [f"-D{name}={value}" for name, value in every.items()]
     return run_confined(context, argv, variables, build.parent)
+
+
+def _toolchain_in(defines: Mapping[str, str], variables: Mapping[str, str | None]) -> str:
+    """All that CMake's tests of the compiler depend on. Turning a warning off changes none."""
+    options = {name: value for name, value in defines.items() if _TOOLCHAIN_OPTION.match(name)}
+    options = {name: re.sub(r" *-Wno-\S+", "", value) for name, value in options.items()}
+    return json.dumps([{n: v for n, v in options.items() if v}, dict(variables)], sort_keys=True)
 
 
 def run_confined(
@@ -172,7 +185,8 @@ def second_copy(context: Context) -> Path:
     build = copy.with_name("build")
     for learnt in first.glob("CMakeFiles/[0-9]*"):
         shutil.copytree(learnt, build / learnt.relative_to(first))
-        shutil.copy(first / CACHE, build)
+        for name in (CACHE, _TOOLCHAIN_STAMP):
+            shutil.copy(first / name, build)
     return copy
 
 

@@ -79,6 +79,23 @@ def test_removed_packages_are_named_and_the_commands_bring_them_back(check, laye
 
 
 @pytest.mark.slow
+def test_a_missing_pkg_config_is_not_taken_for_the_module_that_it_looks_for(check, layer, write):
+    source = write("find_package(PkgConfig)\npkg_check_modules(SQLITE3 REQUIRED sqlite3)")
+    layer.sh("dpkg --purge --force-depends pkg-config pkgconf pkgconf-bin")
+    found = by_subject(check(ONLY, "--source", source, root=layer.root), "error")
+    assert list(found) == ["pkg-config"]
+    apply(layer, found["pkg-config"]["fix"]["commands"])
+    assert check(ONLY, "--source", source, root=layer.root).ids() == []
+
+
+def test_a_compiler_that_cannot_link_makes_no_package_look_missing(check, write):
+    source = write("find_package(hip REQUIRED)")
+    defines = {"CMAKE_CXX_FLAGS": "-stdlib=libc++"}
+    ran = check("cxx.headers", "--only", ONLY, "--source", source, defines=defines)
+    assert ran.ids() == ["cxx.stdlib-missing"]
+
+
+@pytest.mark.slow
 def test_half_in_the_wrong_layout_is_told_from_half_missing(check, layer, write):
     source = write("find_path(HALF_INCLUDE_DIR half/half.hpp)")
     layer.sh("rm -r /usr/local/include/half")

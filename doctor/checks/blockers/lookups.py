@@ -20,6 +20,7 @@ from doctor.fixes.unknown_packages import package_with
 from doctor.toolchain.installs import prefix_of
 from envs.queries.providers import Kind, Wanted
 
+_DEPENDENCY = r"because dependency (\S+)"
 _KINDS: dict[str, Kind] = {
     "find_package": "cmake",
     "find_path": "header",
@@ -67,7 +68,9 @@ def _with_unrecorded(
     lookups, errors = list(transcript.lookups), []
     for error in transcript.errors:
         command = switches.command_at(error.stack[0]) if error.stack else None
-        if command and command.arguments and re.match("find_|pkg_(check|search)_", command.name):
+        if "pkg-config tool not found" in error.text:
+            lookups.append(Lookup("find_package", ("PkgConfig",), error.stack, aborts=True))
+        elif command and command.arguments and re.match("find_|pkg_(check|search)_", command.name):
             is_absent = re.search("(?i)not (be )?found|not find|None of the", error.text)
             complaint = "" if is_absent else error.text
             lookup = Lookup(command.name, command.arguments, error.stack)
@@ -133,8 +136,11 @@ def is_reported_already(context: Context, found: Finding) -> bool:
     """HIP, Boost and Python have checks of their own, which say more than "not found"."""
     needs_hip = any(re.search(r"dependency hip\b", item.text) for item in found.evidence)
     family = package_named("hip" if needs_hip else found.subject).checked_by
-    earlier = (each for each in context.earlier_findings if each.severity == "error")
-    return bool(family) and any(each.id.startswith(f"{family}.") for each in earlier)
+    earlier = [each for each in context.earlier_findings if each.severity == "error"]
+    lacked = {name for item in found.evidence for name in re.findall(_DEPENDENCY, item.text)}
+    return bool(family) and any(
+        e.id.startswith(f"{family}.") or e.subject in lacked for e in earlier
+    )
 
 
 def _refined(context: Context, lookup: Lookup, found: Finding, *, is_present: bool) -> Finding:

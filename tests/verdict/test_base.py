@@ -82,7 +82,7 @@ def test_a_new_error_beside_an_old_one(broken, run):
     harmless = run(broken, "--base=main")
     assert (harmless.code, harmless.cell["verdict"]) == (1, "pre-existing")
 
-    broken.commit({"two.cpp": "int two() { return uno; }\n"})
+    broken.commit({"two.cpp": "int two() { return dos; }\n"})
     worse = run(broken, "--base=main", "--fail-on=new")
     assert (worse.code, worse.cell["verdict"]) == (1, "new")
     assert judgements(worse) == ["new", "pre-existing"]

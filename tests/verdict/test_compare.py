@@ -36,6 +36,11 @@ def no_instruction(folder, *files):
     return error("targets.unsupported", "this GPU lacks an instruction", *quoted, place=files[0])
 
 
+def folded(first, *others):
+    """`log` makes one finding of all uses of an undeclared name."""
+    return {**first, "evidence": [item for each in (first, *others) for item in each["evidence"]]}
+
+
 def with_tests(**statuses):
     tests = [{"name": name, "status": status} for name, status in statuses.items()]
     return cell("failed" if "failed" in statuses.values() else "passed", stage="test", tests=tests)
@@ -66,6 +71,16 @@ CASES = {
     "a namesake in another folder": (before(old()), after(now("test/a.cpp")), "new"),
     "one more error": (before(old()), after(now(), now(line=9, message=DOS)), "new"),
     "the old error once more": (before(old()), after(now(), now(line=9)), "new"),
+    "the old name in one more source": (
+        before(old()),
+        after(folded(now(), now("src/b.cpp"))),
+        "new",
+    ),
+    "two uses in another order": (
+        before(folded(old(), old("src/b.cpp"))),
+        after(folded(now("src/b.cpp"), now())),
+        "pre-existing",
+    ),
     "one error fewer": (before(old(), old(message=DOS)), after(now()), "pre-existing"),
     "another number": (before(old(message="4 != 5")), after(now(message="4 != 6")), "new"),
     "spelt by ccache": (

@@ -34,7 +34,7 @@ def gaps(job: Job, checks: Sequence[FolderCheck]) -> Iterator[str]:
 
 
 def _edited(job: Job, path: Path) -> set[Branch]:
-    if not job.change or not job.change.base or not path.is_file():
+    if not job.change or not job.change.base or path.is_symlink() or not path.is_file():
         return set()
     if b"endif" not in (new := path.read_bytes()):
         return set()

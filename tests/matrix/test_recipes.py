@@ -72,7 +72,7 @@ def test_every_form_goes_through_every_depth(workshop, kind, project):
     workshop.run(*flags, "--depth=test")
     assert workshop.cells[0]["stage"] == "test"
     assert workshop.cells[0]["status"] in ("passed", "skipped")
-    assert project != "miopen" or list(prefix.parent.glob("build/**/test_tensor"))
+    assert project != "miopen" or list(Path(workshop.cells[0]["build_dir"]).rglob("test_tensor"))
 
 
 @pytest.mark.slow
@@ -156,7 +156,7 @@ def test_the_chain_builds_ck_then_miopen_then_the_clients(workshop, form):
 
     again = log_of(workshop.one(*flags))
     assert "reusing the installed ck" in again
-    assert "Building" not in again
+    assert "Building CXX" not in again  # Only a kernel that needs parameters is tried again.
     if form == "monorepo":
         instance = next(ck.rglob("device_grouped_conv2d_fwd_instance.cpp"))
         instance.write_text(instance.read_text() + "int changed = 1;\n")

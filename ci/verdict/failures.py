@@ -62,19 +62,22 @@ def failures_of(cell: CellResult) -> list[Failure]:
 def _failures(finding: Finding, cell: CellResult) -> list[Failure]:
     fault = Failure(label(finding), finding.id, _normalise(finding.subject, cell))
     quoted = [item.text[:_LONGEST_MESSAGE] for item in finding.evidence] or [finding.summary]
-    errors = [text for text in quoted if DIAGNOSTIC.match(text) and "error: " in text]
-    each = [_at(fault, text.partition(":")[0], text, cell) for text in errors]
     if finding.blame in ("code", "unknown"):
         # CMake gives the file on one line and the message on the next.
         text = " ".join(quoted[:2]) if quoted[0].startswith("CMake Error") else quoted[0]
         first = _at(fault, _whole_path(finding.place, text), text, cell)
         # Every use of one undeclared name is in the same finding, and a change may have added one.
-        return [first, *each[quoted[0] in errors :]]
+        return [first, *_each_error(fault, quoted[1:], cell)]
     # A fault of the environment, such as a missing header, is one finding for all sources. If it
     # quotes every source, each is compared, so a change that adds one more has a new error.
-    if not errors or len(quoted) >= _MOST_QUOTED or cell.stage != "build":
+    if len(quoted) >= _MOST_QUOTED or cell.stage != "build":
         return [fault]
-    return each
+    return _each_error(fault, quoted, cell) or [fault]
+
+
+def _each_error(fault: Failure, quoted: list[str], cell: CellResult) -> list[Failure]:
+    errors = (text for text in quoted if DIAGNOSTIC.match(text) and "error: " in text)
+    return [_at(fault, text.partition(":")[0], text, cell) for text in errors]
 
 
 def _at(fault: Failure, file: str, text: str, cell: CellResult) -> Failure:

@@ -100,7 +100,7 @@ def run_trial(
         again = configure(context, copy, {**defines, **settings}, variables)
         errors = re.search(rf"CMake Error.*\n +{_UNKNOWN_COMMAND}.*\n(?:.+\n)*", done.stderr)
         done = Completed(1, again.stdout, f"{again.stderr}\n{errors[0] if errors else ''}")
-    build, real_path = copy.with_name("build"), partial(_real_path, context, copy)
+    build, real_path = _build_dir(copy), partial(_real_path, context, copy)
     transcript = read_transcript(done.stderr, real_path)
     return Trial(defines, variables, done, transcript, read_cache(build), build, real_path)
 
@@ -109,11 +109,7 @@ def configure(
     context: Context, copy: Path, defines: Mapping[str, str], variables: Mapping[str, str | None]
 ) -> Completed:
     """Configure as in a new build directory, but keep what is known about the compiler."""
-    tree, command, build = (
-        required_checkout(context),
-        first_command(context),
-        copy.with_name("build"),
-    )
+    tree, command, build = required_checkout(context), first_command(context), _build_dir(copy)
     toolchain = _toolchain_in(defines, variables)
     if read_text(build / _TOOLCHAIN_STAMP) != toolchain:
         remove_tree(build)
@@ -121,6 +117,7 @@ def configure(
         (build / _TOOLCHAIN_STAMP).write_text(toolchain)
     if (cache := build / CACHE).exists():
         kept = _COMPILER_FACTS.findall(cache.read_text(errors="surrogateescape"))
+        # `second_copy` may be reading it in another thread.
         write_atomically(cache, os.fsencode("".join(kept)))
     every = {**tree.defines, **defines, "CMAKE_EXPORT_COMPILE_COMMANDS": "ON"}
     source = copy / tree.root.relative_to(tree.top)
@@ -174,6 +171,10 @@ def _recorder(context: Context) -> Path:
     return probe_source(context, RECORDER)
 
 
+def _build_dir(copy: Path) -> Path:
+    return copy.with_name("build")
+
+
 @once
 def usual_copy(context: Context) -> Path:
     return _private_copy(context)
@@ -182,7 +183,7 @@ def usual_copy(context: Context) -> Path:
 def second_copy(context: Context) -> Path:
     """Its build directory starts with what the first trial has learnt about the compiler."""
     copy, first = _private_copy(context), first_trial(context).build_dir
-    build = copy.with_name("build")
+    build = _build_dir(copy)
     for learnt in first.glob("CMakeFiles/[0-9]*"):
         shutil.copytree(learnt, build / learnt.relative_to(first))
         for name in (CACHE, _TOOLCHAIN_STAMP):

@@ -156,7 +156,8 @@ def test_the_chain_builds_ck_then_miopen_then_the_clients(workshop, form):
 
     again = log_of(workshop.one(*flags))
     assert "reusing the installed ck" in again
-    assert "Building CXX" not in again  # Only a kernel that needs parameters is tried again.
+    # Only a kernel that needs parameters is tried again.
+    assert all("MIOpenFill.cpp" in line for line in again.splitlines() if "Building" in line)
     if form == "monorepo":
         instance = next(ck.rglob("device_grouped_conv2d_fwd_instance.cpp"))
         instance.write_text(instance.read_text() + "int changed = 1;\n")

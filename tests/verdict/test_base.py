@@ -82,6 +82,10 @@ def test_a_new_error_beside_an_old_one(broken, run):
     harmless = run(broken, "--base=main")
     assert (harmless.code, harmless.cell["verdict"]) == (1, "pre-existing")
 
+    broken.commit({"two.cpp": "int two() { return uno; }\n"})
+    same_name = run(broken, "--base=main", "--fail-on=new")
+    assert (same_name.code, same_name.cell["verdict"]) == (1, "new")
+
     broken.commit({"two.cpp": "int two() { return dos; }\n"})
     worse = run(broken, "--base=main", "--fail-on=new")
     assert (worse.code, worse.cell["verdict"]) == (1, "new")

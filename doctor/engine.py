@@ -59,8 +59,8 @@ def run_checks(context: Context, checks: Sequence[Check]) -> Report:
     runs |= {check.id: once(partial(_after_prerequisites, check, runs)) for check in checks}
     first = [runs[check.id] for check in checks if not check.configures]
     last = [runs[check.id] for check in checks if check.configures]
-    if last and context.request.source:
-        threading.Thread(target=_start_configuring, args=(context,), daemon=True).start()
+    for work in filter(None, (check.head_start for check in checks)):
+        threading.Thread(target=_start_early, args=(work, context), daemon=True).start()
     context.earlier_findings = _ranked(_run_together(first, context))
     _run_together(last, context)
     endings = {name: run(context) for name, run in runs.items()}
@@ -80,12 +80,9 @@ def _run_together(runs: Sequence[_Run], context: Context) -> list[_Ending]:
     return [run(context) for run in runs]
 
 
-def _start_configuring(context: Context) -> None:
-    """The first trial configure is the longest step, so it runs beside the first checks."""
-    from doctor.cmake.trial import first_trial
-
-    with contextlib.suppress(Exception):  # the checks that need the trial get the same exception
-        first_trial(context)
+def _start_early(work: Callable[[Context], object], context: Context) -> None:
+    with contextlib.suppress(Exception):  # the check that needs the work gets the same exception
+        work(context)
 
 
 def _select(checks: Sequence[Check], only: Sequence[str]) -> set[str]:

@@ -10,7 +10,7 @@ from doctor.checkout import checkout, projects
 from doctor.checks.targets import usable_targets
 from doctor.checks.unforeseen import explain_output
 from doctor.core.causes import finding
-from doctor.core.check import Check, Context, Outcome, Skip
+from doctor.core.check import Check, Context, Outcome, Skip, once
 from doctor.core.model import Finding, Fix
 from doctor.core.probe import error_line, probe, probe_source
 from doctor.fixes.advice import install, set_variables
@@ -34,21 +34,28 @@ def _flags(target: str) -> list[str]:
     return ["-mcode-object-version=6"] if "generic" in target else []
 
 
-def check_offline(context: Context) -> Outcome | Finding:
-    tools, hip = hip_toolchain(context)
+@once
+def _first_failed_kernel(context: Context) -> tuple[str, Completed] | None:
+    tools, _ = hip_toolchain(context)
     tree = checkout(context)
     standard = "-std=c++2a" if tree and tree.needs_cxx20 else "-std=c++17"
     source = probe_source(context, "kernel.hip")
-    targets = _targets(context)
-    for number, target in enumerate(targets):
+    for number, target in enumerate(_targets(context)):
         bare = ["-DBARE", "-nogpuinc"] if number else []
         argv = [*tools.hip_command, standard, "-w", "--cuda-device-only", *bare, *_flags(target)]
         argv += [f"--offload-arch={target}", "-c", source.name, "-o", "kernel.o"]
-        done = probe(context, argv)
-        if not done.ok:
-            summary = f"{hip.path} cannot compile a trivial kernel for {target}."
-            return _failed(context, done, summary, target)
-    return Outcome(f"a kernel compiles for {', '.join(targets)}")
+        if not (done := probe(context, argv)).ok:
+            return target, done
+    return None
+
+
+def check_offline(context: Context) -> Outcome | Finding:
+    if not (failure := _first_failed_kernel(context)):
+        return Outcome(f"a kernel compiles for {', '.join(_targets(context))}")
+    target, done = failure
+    _, hip = hip_toolchain(context)
+    summary = f"{hip.path} cannot compile a trivial kernel for {target}."
+    return _failed(context, done, summary, target)
 
 
 def _failed(context: Context, done: Completed, summary: str, target: str) -> Finding:
@@ -134,6 +141,6 @@ def _hiprtc_fault(context: Context, done: Completed, library: str, target: str) 
 
 _TOOLCHAIN = ("cxx.headers", "rocm.device-libs")
 CHECKS = (
-    Check("hipbuild.offline", check_offline, after=_TOOLCHAIN),
+    Check("hipbuild.offline", check_offline, after=_TOOLCHAIN, head_start=_first_failed_kernel),
     Check("hipbuild.hiprtc", check_hiprtc, after=("tmpdir.usable", *_TOOLCHAIN)),
 )

@@ -125,3 +125,5 @@ class Check:
     """False for a check that only reads files, and so works on a saved machine."""
     configures: bool = False
     """True for a check that configures the tree. It runs last, with the others' fixes applied."""
+    head_start: Callable[[Context], object] | None = None
+    """Slow work of this check, as a `once` function. It begins before the prerequisites end."""

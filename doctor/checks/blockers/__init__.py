@@ -99,7 +99,7 @@ def check_policies(context: Context) -> Outcome:
 
 
 CHECKS = (
-    Check(PACKAGES, check_packages, after=_AFTER, configures=True),
+    Check(PACKAGES, check_packages, after=_AFTER, configures=True, head_start=first_trial),
     Check("network.downloads", check_downloads, after=_AFTER, configures=True),
     Check("cmake.policies", check_policies, after=_AFTER, configures=True),
 )

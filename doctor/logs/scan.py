@@ -139,6 +139,7 @@ class Scan:
                 continue
             for rule, match in self.rules.matches_at_end(message.matchable):
                 if hit := read_surroundings(make_hit(self.file, message, rule, match, ()), message):
+                    hit.scene = message.spot.detached()
                     self.complaints.insert(0, hit)
 
     def _best_match(self, message: Message, anchored: Sequence[int]) -> Hit | None:

@@ -50,6 +50,7 @@ QUOTATION = Shape(
     r"^(?:Step \d+/\d+ : |\[[^\]]+\] )?RUN ",
     # Source code in a diagnostic or a traceback
     r"^\d* *\| |^(?:#|//) |^File '.*', line|^(?:raise|except|assert|return|if|print)[ (].*[):]$",
+    r"^warnings\.warn\(",
     # A compiler's warning or note
     rf"^{PATH}:\d+:(?: (?:warning|note|remark):|   required)",
     # The name of a commit or a test
@@ -57,7 +58,7 @@ QUOTATION = Shape(
 )
 WARNING = Shape(
     r"^(?:\S+ ){0,3}?[\[(]?(?:\w*Warning|WARNING|warning|WARN|W|INFO|Info\d?|DEBUG)(?:[:\])]| \[)",
-    r"^(?:[WI]\d*|WARNING|WARN|INFO) |level=(?i:warn|info|debug)",
+    r"^(?:[WI]\d*|N:|WARNING|WARN|INFO) |level=(?i:warn|info|debug)",
     r"^(?:\S+ ){1,3}INFO (?!.*(?i:error))|'available': [Ff]alse",
     r"^-- (?!Configuring incomplete|Check for working .* broken$)",
     r"[Rr]etrying|[Ww]ill retry|\(ignored\)|[Ff]alling back|non-fatal|[:,] ignor(?:ed|ing)\.?$",

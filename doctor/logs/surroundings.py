@@ -13,6 +13,8 @@ _REMARK_LINES = 10
 _FEATURE_TEST = Shape(
     r"cmTC_[0-9a-f]|CMakeScratch|CMakeTmp|conftest\.c|CompilerId[A-Z./]|meson-private"
 )
+# CMake stops if this one fails.
+_COMPILER_TEST = Shape(r"test(?:C|CXX|HIP)Compiler\.")
 _COMPILES_NOTHING = Shape(r"(?:cc|\+\+|clang)\S* .* -(?:[cEPS]|x ?\S+) +/dev/null")
 _COMMAND_FAILED = (
     r"\*\*\*(?! Done|$)|FAILED|FAILURE|build stopped|errors occurred|Traceback|terminate called"
@@ -45,7 +47,7 @@ _GTEST_RUNNING = Shape(r"^\[(?:-{10}\] \d+ tests? from| RUN +\])")
 _TEST_ENDED_BADLY = Shape(_COMMAND_FAILED, r"Failure|Segmentation|Killed|what\(\)")
 _COMPLAINT = Shape(
     r"(?i)\b(?:fail|cannot|can't|could(?: not|n't)|unable|does(?: not|n't)|invalid|unsupported"
-    r"|is missing|not (?:found|located|set|installed|supported))"
+    r"|missing|not (?:found|located|set|installed|supported))"
 )
 _ROUTINE = Shape(
     rf"^{PROGRESS}|^g?make\S*: |^ninja: |^-- |^\[Pipeline\]|^FAILED: |^-+>|^[\W\d]*$|^cd |^In file",
@@ -56,6 +58,8 @@ _ROUTINE = Shape(
 def in_feature_test(spot: Spot) -> bool:
     """Whether the line is output of a trial compilation, which is allowed to fail."""
     for line in spot.upwards(25):
+        if _COMPILER_TEST.search(line.text):
+            return False
         if _FEATURE_TEST.search(line.text):
             return True
         if PROGRESS_LINE.search(line.text) or CMAKE_END.search(line.text):

@@ -9,7 +9,9 @@ from doctor.logs.rules import Rule
 from doctor.logs.shapes import Shape
 from doctor.logs.subjects import Subject, recognise
 
-_INSTALLED = Shape(r"^/(?:usr|opt/rocm[^/]*)/(?:\S+/)?include/|/rocm[\d.-]*/include/|-packages/")
+_INSTALLED = Shape(
+    r"^/(?:usr|opt/rocm[^/]*)/(?:\S+/)?include/|/rocm[\d.-]*/include/|-packages/|^<built-in>"
+)
 _NEVER_A_PACKAGES = Shape(r"^\.\.?/|^(?:src|inc|include)/|\.(?:inc|inl|pb\.h)$|^config\.h")
 _SHARED_LETTERS = 5
 """Two file names that start with this many equal letters are taken to be of one project."""
@@ -49,7 +51,7 @@ def _is_own(header: str, including: str) -> bool:
     if _INSTALLED.search(including):
         return False  # An installed header that lacks another is a fault of the installation.
     *folders, file = including.lower().split("/")
-    package = re.split(r"[/._]", header.lower())[0]
+    package = re.split(r"[/._]", header.lower().lstrip("_"))[0]
     # A folder deep in a tree is often named after the library that it calls, as in src/gpu/rocblas.
     own_folders = re.split(r"/(?:src|source|lib|library)/", "/".join(folders) + "/", maxsplit=1)
     is_named_alike = header.lower()[:_SHARED_LETTERS] == file[:_SHARED_LETTERS]

@@ -139,6 +139,8 @@ def _roots(errors: Sequence[Hit]) -> list[Hit]:
         failures = [hit for hit in failures if not causes or _ended_before(hit, causes[0], errors)]
     # The clean-up after a failure often has errors of its own, such as a missing program.
     late = [hit for hit in causes if failures and _is_incidental(hit) and hit.job > failures[0].job]
+    failed_tests = {hit.job for hit in errors if hit.rank == Rank.TEST}
+    late = [hit for hit in late if hit.job not in failed_tests]
     return [hit for hit in causes if hit not in late] + failures + late
 
 

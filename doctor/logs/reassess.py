@@ -219,9 +219,10 @@ def _changed_library(hit: Hit, setting: LogSetting) -> Hit | None:
     library = library_named_in(message, hit.place.replace("\\", "/"))
     if not (library := library or next((stray[1] for stray in strays if stray), "")):
         return None
+    culprit = "{location}" if hit.place else "The source"
     rule = Rule(
         "dependency.version",
-        summary="{location} does not fit this version of {subject}: {message}",
+        summary=culprit + " does not fit this version of {subject}: {message}",
         blame="unknown",
         candidates=("dependency.version", "code.error"),
     )

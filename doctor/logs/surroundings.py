@@ -9,12 +9,14 @@ from doctor.logs.shapes import CMAKE_END, PROGRESS, PROGRESS_LINE, QUOTATION, WO
 LAST_LINES = 15
 """How many lines count as the end of a log."""
 _REMARK_LINES = 10
+_TEST_PROGRAM_LINES = 400
 
 _FEATURE_TEST = Shape(
     r"cmTC_[0-9a-f]|CMakeScratch|CMakeTmp|conftest\.c|CompilerId[A-Z./]|meson-private"
 )
 # CMake stops if this one fails.
 _COMPILER_TEST = Shape(r"test(?:C|CXX|HIP)Compiler\.")
+_AUTOCONF_STEP = Shape(r"^configure:\d+: (checking|error)")
 _COMPILES_NOTHING = Shape(r"(?:cc|\+\+|clang)\S* .* -(?:[cEPS]|x ?\S+) +/dev/null")
 _COMMAND_FAILED = (
     r"\*\*\*(?! Done|$)|FAILED|FAILURE|build stopped|errors occurred|Traceback|terminate called"
@@ -61,7 +63,7 @@ def in_feature_test(spot: Spot) -> bool:
         if _COMPILER_TEST.search(line.text):
             return False
         if _FEATURE_TEST.search(line.text):
-            return True
+            return not ("conftest" in line.text and _stops_configure(spot))
         if PROGRESS_LINE.search(line.text) or CMAKE_END.search(line.text):
             break
     # hipcc prints the command after its errors. One that compiles /dev/null only tries a flag.
@@ -69,6 +71,12 @@ def in_feature_test(spot: Spot) -> bool:
         line.text.startswith("failed to execute:") and _COMPILES_NOTHING.search(line.text)
         for line in spot.after(3)
     )
+
+
+def _stops_configure(spot: Spot) -> bool:
+    """In Autoconf's config.log, the last test before the error holds the real reason."""
+    steps = (_AUTOCONF_STEP.search(line.text) for line in spot.after(_TEST_PROGRAM_LINES))
+    return next((step[1] for step in steps if step), "") == "error"
 
 
 def in_passed_test(spot: Spot) -> bool:

@@ -156,3 +156,47 @@ def test_only_a_run_that_ended_well_has_no_fault(read, log, outcome, last_line):
 def test_a_warning_in_a_bracketed_prefix_stays_a_warning():
     log = "[plugin Warning] /lib/libbackend.so: undefined symbol: start\nResult: 4\n"
     assert [found for found in findings(log) if found.severity == "error"] == []
+
+
+def test_cmakes_test_of_the_compiler_is_no_feature_test():
+    log = (
+        "FAILED: CMakeFiles/cmTC_1a2b3.dir/{}.o\n"
+        "clang: error: cannot find HIP runtime; provide its path via '--rocm-path'\n"
+    )
+    assert findings(log.format("testHIPCompiler.hip"))[0].id == "rocm.not-found"
+    assert findings(log.format("src.hip")) == ()
+
+
+def test_in_a_config_log_only_the_test_that_stops_configure_counts():
+    test = (
+        "configure:90: checking for tide.h\n"
+        "configure:90: gcc -c -g -O2 conftest.c >&5\n"
+        "/usr/include/tide.h:2:10: fatal error: libdrm/drm.h: No such file or directory\n"
+        "configure:90: $? = 1\nconfigure: failed program was:\n"
+        + "| #define HAVE_MOON 1\n" * 100
+        + "configure:90: result: no\n"
+    )
+    stop = "configure:99: error: giving up\n"
+    assert findings(test + stop)[0].subject == "libdrm/drm.h"
+    goes_on = findings(test + "configure:95: checking for sun\n" + stop)
+    assert "libdrm/drm.h" not in [found.subject for found in goes_on]
+
+
+def test_a_missing_program_explains_its_test_even_below_the_summary():
+    log = (
+        "The following tests FAILED:\n  2 - tide (Failed)\n      Start 2: tide\n"
+        "2: /usr/bin/env: 'bash': No such file or directory\n"
+        "2/2 Test #2: tide ......***Failed    0.00 sec\n"
+    )
+    assert (findings(log)[0].id, findings(log)[0].subject) == ("dependency.missing", "bash")
+
+
+def test_a_header_of_the_compiler_is_not_taken_for_the_projects_own():
+    log = "<built-in>:1:10: fatal error: '__clang_hip_runtime_wrapper.h' file not found\n"
+    assert findings(log)[0].id == "dependency.missing"
+
+
+def test_a_pasted_error_without_its_file_still_names_the_library():
+    found = findings("error: no member named 'TidePass' in namespace 'llvm'\n")[0]
+    assert (found.id, found.subject) == ("dependency.version", "LLVM")
+    assert found.summary.startswith("The source does not fit")

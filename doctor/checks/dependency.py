@@ -9,7 +9,7 @@ from dataclasses import replace
 from doctor.checkout import projects, required_checkout
 from doctor.checkout.knowledge import package_named, project_facts
 from doctor.checkout.syntax import is_on, literal
-from doctor.cmake.transcript import Lookup
+from doctor.cmake.transcript import Lookup, lacked_dependency
 from doctor.cmake.trial import look_up
 from doctor.core.causes import finding
 from doctor.core.check import Check, Context, Outcome, Skip
@@ -59,8 +59,8 @@ def old_policies(what: str) -> Finding:
 def _complete(context: Context, lookup: Lookup) -> Fix:
     """For an incomplete package. It may be the distro's own, so no command reinstalls it."""
     title = lookup.package.title
-    if wanted := re.search(r"because dependency (\S+) could not", lookup.complaint):
-        other = package_named(wanted[1])
+    if wanted := lacked_dependency(lookup.complaint):
+        other = package_named(wanted)
         return Fix(f"Install {other.title}, which {title} needs.", install(context, *other.install))
     exports = {
         name: f"{lookup.path}/{lookup.name}{name}Targets.cmake" for name in lookup.components

@@ -203,3 +203,9 @@ def _lookup(fields: Mapping[str, str], stack: Stack, trouble: str) -> Lookup:
     if trouble:
         return replace(lookup, found=False, complaint=" ".join(trouble.split()), aborts=True)
     return lookup
+
+
+def lacked_dependency(complaint: str) -> str:
+    """The package that another one has failed to find. Empty if CMake complains of other things."""
+    lacked = re.search(r"because dependency (\S+)", complaint)
+    return lacked[1] if lacked else ""

@@ -197,6 +197,7 @@ def _private_copy(context: Context) -> Path:
     try:
         Original(tree.top, [tree.root], without=[context.runner.scratch]).copy_to(copy)
     except OSError as error:
+        remove_tree(copy.parent)  # Half a copy would take the room that other checks need.
         raise Skip(f"it could not be copied to {copy.parent}: {error.strerror}") from None
     return copy
 

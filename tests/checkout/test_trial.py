@@ -1,6 +1,7 @@
 """Trial configures: the options that they prove, what they admit to, and what they may touch."""
 
 import http.server
+import os
 import threading
 
 import pytest
@@ -165,22 +166,39 @@ def test_a_name_that_the_installed_half_lacks_is_foreseen(check, configure, insi
     assert check(ONLY, "--source", source).ids() == []
 
 
-@pytest.mark.parametrize("condition", ["1", "0"])
-def test_a_dropped_name_behind_a_missing_package_counts_only_if_it_is_compiled(
-    check, write, condition
-):
-    needs_tide = """
+NEEDS_TIDE = """
         option(TIDE "" ON)
         if(TIDE)
           find_package(Tide REQUIRED)
           target_link_libraries(library PRIVATE Tide::tide)
         endif()
-    """
+"""
+
+
+@pytest.mark.parametrize("condition", ["1", "0"])
+def test_a_dropped_name_behind_a_missing_package_counts_only_if_it_is_compiled(
+    check, write, condition
+):
     header = f"#if {condition} > 0\n{HALF_DRIVER['test/verify.hpp']}#endif\n"
-    files = {**HALF_DRIVER, "": HALF_DRIVER[""] + needs_tide, "test/verify.hpp": header}
+    files = {**HALF_DRIVER, "": HALF_DRIVER[""] + NEEDS_TIDE, "test/verify.hpp": header}
     half = {"half": {"DRIVER": "OFF"}} if condition == "1" else {}
     found = withouts(check(ONLY, "--source", write(files, name="any")))
     assert found == {"Tide": {"TIDE": "OFF"}, **half}
+
+
+def test_with_no_room_for_a_second_copy_the_result_is_the_same(check, write, tmp_path, monkeypatch):
+    copies, cp = tmp_path / "copies", tmp_path / "bin" / "cp"
+    cp.parent.mkdir()
+    cp.write_text(
+        f'#!/bin/sh\necho >> "{copies}"\n[ $(wc -l < "{copies}") = 1 ] && exec /bin/cp "$@"\n'
+        'echo "cp: No space left on device" >&2\nexit 1\n'
+    )
+    cp.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{cp.parent}:{os.environ['PATH']}")
+    source = write({**HALF_DRIVER, "": HALF_DRIVER[""] + NEEDS_TIDE}, name="any")
+    found = withouts(check(ONLY, "--source", source))
+    assert found == {"Tide": {"TIDE": "OFF"}, "half": {"DRIVER": "OFF"}}
+    assert copies.read_text() == "\n\n"
 
 
 def test_options_that_are_unread_overruled_or_refused(check, write):

@@ -1,11 +1,12 @@
 import os
 import subprocess
+import threading
 
 import pytest
 
 from doctor import api
 from doctor.checks import all_checks
-from doctor.core.check import Check, Context, Outcome, Request
+from doctor.core.check import Check, Context, Outcome, Request, once
 from doctor.engine import run_checks
 from envs.runners.host import HostRunner
 from tests.support.commands import doctor, doctor_json
@@ -34,6 +35,24 @@ def test_a_check_that_raises_takes_only_its_dependants_with_it(take_crashes):
     assert [check.status for check in report.checks] == ["crashed", "skipped", "passed"]
     assert "ZeroDivisionError" in report.checks[0].reason
     assert "ZeroDivisionError" in take_crashes()
+
+
+def test_a_head_start_runs_once_and_beside_the_prerequisite():
+    started, calls = threading.Event(), []
+
+    @once
+    def slow_work(_):
+        calls.append(started.set())
+        return Outcome("done")
+
+    checks = [
+        Check("a.first", lambda _: Outcome("seen" if started.wait(30) else "never started")),
+        Check("a.second", slow_work, after=("a.first",), head_start=slow_work),
+    ]
+    with HostRunner() as runner:
+        report = run_checks(Context(runner, Request()), checks)
+    assert [check.reason for check in report.checks] == ["seen", "done"]
+    assert len(calls) == 1
 
 
 def test_every_prerequisite_exists():

@@ -6,6 +6,7 @@ For example, a typo under `#if MIOPEN_USE_MLIR` compiles without a word where th
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 
 from ci.cell.change.folder_check import FolderCheck
@@ -17,11 +18,10 @@ from envs.support.listing import some_of
 def gaps(job: Job, checks: Sequence[FolderCheck]) -> Iterator[str]:
     """Only an edit inside an #if costs anything: sources are preprocessed until one keeps it."""
     skipped: dict[str, set[Branch]] = {}
+    edits_in = cache(partial(_edited, job))
     for check in checks:
         for path, name in check.affected.changed.items():
-            edited = (
-                skipped[name] if name in skipped else _edited(job, Path(check.folder.real(path)))
-            )
+            edited = skipped.get(name, edits_in(Path(check.folder.real(path))))
             if not edited or not (readers := check.passed_readers_of(path)):
                 continue
             skipped[name] = edited

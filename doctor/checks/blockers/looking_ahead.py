@@ -59,8 +59,10 @@ class LookingAhead:
 
         with suppress(Skip, OSError):  # With no room for a second copy, the usual one does all.
             copy = second_copy(context)
-            solve(context, self._command, judge, copy)
-            remove_tree(copy.parent)
+            try:
+                solve(context, self._command, judge, copy)
+            finally:
+                remove_tree(copy.parent)
         return trials
 
 

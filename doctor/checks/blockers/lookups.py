@@ -10,7 +10,7 @@ from doctor.checkout.knowledge import Package, package_named
 from doctor.checks.dependency import ANY_PREFIX, describe, header_under_another_name
 from doctor.cmake.solver import Blocker
 from doctor.cmake.switches import Switches
-from doctor.cmake.transcript import Lookup, Message, Stack, Transcript
+from doctor.cmake.transcript import Lookup, Message, Stack, Transcript, lacked_dependency
 from doctor.cmake.trial import Trial, first_trial
 from doctor.core.causes import finding
 from doctor.core.check import Context
@@ -20,7 +20,6 @@ from doctor.fixes.unknown_packages import package_with
 from doctor.toolchain.installs import prefix_of
 from envs.queries.providers import Kind, Wanted
 
-_DEPENDENCY = r"because dependency (\S+)"
 _KINDS: dict[str, Kind] = {
     "find_package": "cmake",
     "find_path": "header",
@@ -134,10 +133,9 @@ def with_distro_package(context: Context, blocker: Blocker) -> Finding:
 
 def is_reported_already(context: Context, found: Finding) -> bool:
     """HIP, Boost and Python have checks of their own, which say more than "not found"."""
-    needs_hip = any(re.search(r"dependency hip\b", item.text) for item in found.evidence)
-    family = package_named("hip" if needs_hip else found.subject).checked_by
+    lacked = {lacked_dependency(item.text) for item in found.evidence} - {""}
+    family = package_named("hip" if "hip" in lacked else found.subject).checked_by
     earlier = [each for each in context.earlier_findings if each.severity == "error"]
-    lacked = {name for item in found.evidence for name in re.findall(_DEPENDENCY, item.text)}
     return bool(family) and any(
         e.id.startswith(f"{family}.") or e.subject in lacked for e in earlier
     )

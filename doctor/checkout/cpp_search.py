@@ -78,6 +78,7 @@ def position_of(path: str, found: re.Match[str]) -> Position:
 def library_use(paths: Iterable[str]) -> LibraryUse:
     code = {path: blank_out(text) for path, text in holding(paths, b"for_each_n", b"<filesystem>")}
     includes = {path: list(_FILESYSTEM.finditer(text)) for path, text in code.items()}
+    includes = {path: every for path, every in includes.items() if not _is_optional(code[path])}
     standard = {path: found for path, every in includes.items() for found in every if not found[1]}
     unguarded = [path for path in standard if not any(found[1] for found in includes[path])]
     first = next(iter(unguarded or standard), None)
@@ -86,6 +87,12 @@ def library_use(paths: Iterable[str]) -> LibraryUse:
         filesystem=position_of(first, standard[first]) if first else None,
         filesystem_fallback=len(unguarded) < len(standard),
     )
+
+
+def _is_optional(code: str) -> bool:
+    """Whether a file tests for <filesystem>, and needs nothing else if it is absent."""
+    is_tested = re.search(r"__has_include ?\( ?<filesystem>", code)
+    return bool(is_tested) and not re.search(r"<\w+/filesystem|#[ \t]*error\b", code)
 
 
 def _for_each_n(code: dict[str, str]) -> Position | None:

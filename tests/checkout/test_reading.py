@@ -101,6 +101,16 @@ def test_a_fallback_for_filesystem_is_seen(write):
     assert (tree.library_use.filesystem.line, tree.library_use.filesystem_fallback) == (2, True)
 
 
+@pytest.mark.parametrize(
+    ("otherwise", "is_needed"),
+    [("", False), ("#error none", True), ("#include <experimental/filesystem>", True)],
+)
+def test_filesystem_is_not_needed_by_a_file_that_does_without_it(write, otherwise, is_needed):
+    header = f"#if __has_include(<filesystem>)\n#include <filesystem>\n#else\n{otherwise}\n#endif"
+    tree = read_checkout(write({"": "", "src/options.hpp": header}))
+    assert bool(tree.library_use.filesystem) is is_needed
+
+
 def test_the_pinned_ck_and_the_release_come_from_the_tree(write):
     files = {
         "": "rocm_setup_version(VERSION 3.2.0)",

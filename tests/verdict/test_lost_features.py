@@ -1,5 +1,8 @@
 """A cell that passes by leaving out what its base builds."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from ci.cli import main
@@ -31,13 +34,15 @@ def judged(plain):
     return run
 
 
-def test_a_misspelt_package_is_the_failure_of_the_change(plain, judged):
+def test_a_misspelt_package_is_the_failure_of_the_change(plain, judged, capsys):
     cell = judged(AT_THE_BASE.replace("(Fast ", "(Fsat "), "--fail-on=new")
     assert (plain.code, cell["status"], cell["verdict"]) == (1, "failed", "new")
     (lost,) = (found for found in cell["findings"] if found["severity"] == "error")
     assert all(word in lost["summary"] for word in ("USE_FAST", "Fsat"))
     assert lost["evidence"][0]["file"] == "lib/CMakeLists.txt"
-    (of_the_base,) = plain.cache.glob("bases/*/out-*/logs/*.log")
+    # The cache is shared, so it may hold the bases of other tests too.
+    (out,) = re.findall(r"on the merge base \w+, in (.+)", capsys.readouterr().err)
+    of_the_base = Path(out, "logs", Path(cell["log"]).name)
     assert "Building C object" not in log_of({"log": of_the_base})
 
 

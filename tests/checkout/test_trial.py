@@ -186,7 +186,9 @@ def test_a_dropped_name_behind_a_missing_package_counts_only_if_it_is_compiled(
     assert found == {"Tide": {"TIDE": "OFF"}, **half}
 
 
-def test_with_no_room_for_a_second_copy_the_result_is_the_same(check, write, tmp_path, monkeypatch):
+@pytest.fixture
+def copies(tmp_path, monkeypatch):
+    """A file that gets a line for each copy of the tree. Only the first one finds room."""
     copies, cp = tmp_path / "copies", tmp_path / "bin" / "cp"
     cp.parent.mkdir()
     cp.write_text(
@@ -195,10 +197,22 @@ def test_with_no_room_for_a_second_copy_the_result_is_the_same(check, write, tmp
     )
     cp.chmod(0o755)
     monkeypatch.setenv("PATH", f"{cp.parent}:{os.environ['PATH']}")
+    return copies
+
+
+def test_with_no_room_for_a_second_copy_the_result_is_the_same(check, write, copies):
     source = write({**HALF_DRIVER, "": HALF_DRIVER[""] + NEEDS_TIDE}, name="any")
     found = withouts(check(ONLY, "--source", source))
     assert found == {"Tide": {"TIDE": "OFF"}, "half": {"DRIVER": "OFF"}}
     assert copies.read_text() == "\n\n"
+
+
+def test_a_dropped_name_that_no_option_removes_costs_no_second_copy(check, write, copies):
+    source = write(
+        {**HALF_DRIVER, "": "add_library(library driver/main.cpp)" + NEEDS_TIDE}, name="any"
+    )
+    assert withouts(check(ONLY, "--source", source)) == {"Tide": {"TIDE": "OFF"}, "half": {}}
+    assert copies.read_text() == "\n"
 
 
 def test_options_that_are_unread_overruled_or_refused(check, write):

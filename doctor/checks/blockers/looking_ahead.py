@@ -46,7 +46,7 @@ class LookingAhead:
 
     def _trials_if_proven(self) -> Sequence[Trial]:
         context, first = self._context, first_trial(self._context)
-        if first.done.ok or not (presumed := list(undeclared.presumed(context))):
+        if first.done.ok or not (presumed := list(undeclared.presumed(context, first))):
             return ()
         trials: list[Trial] = []
 

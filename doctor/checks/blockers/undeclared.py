@@ -17,8 +17,9 @@ from doctor.checkout.files import LISTS
 from doctor.checkout.removed_names import RemovedName, users_of_removed_names
 from doctor.checks.release_advice import fitting_toolchain
 from doctor.cmake.solver import Blocker
+from doctor.cmake.switches import Switches
 from doctor.cmake.transcript import Call, Stack
-from doctor.cmake.trial import run_confined
+from doctor.cmake.trial import Trial, run_confined
 from doctor.core.causes import finding
 from doctor.core.check import Context, once
 from doctor.core.model import Evidence, Fix
@@ -66,15 +67,17 @@ def proven(context: Context, build_dir: Path, real_path: Callable[[str], str]) -
             yield Blocker(found, stacks, widest_first=True)
 
 
-def presumed(context: Context) -> Iterator[Blocker]:
-    """What `proven` will probably find, going by the text alone. It is never reported."""
+def presumed(context: Context, trial: Trial) -> Iterator[Blocker]:
+    """What `proven` will probably find and an option might remove. It is never reported."""
     tree = required_checkout(context)
+    switches = Switches(tree, trial.cache)
     for users in _suspects(context).values():
         for source in sorted(user for user in users if user.endswith(_SOURCES)):
             above = (directory / LISTS for directory in Path(source).parents)
             lists = next((path for path in above if path.exists()), tree.root / LISTS)
-            found = finding("unknown", "", subject=source)
-            yield Blocker(found, [_added_at(tree, source, lists)], widest_first=True)
+            stack = _added_at(tree, source, lists)
+            if switches.ways_around(switches.conditions(stack)):
+                yield Blocker(finding("unknown", "", subject=source), [stack], widest_first=True)
 
 
 @once

@@ -21,7 +21,8 @@ def test_a_compiler_that_hangs_is_reported_and_stopped_while_other_checks_go_on(
     assert "no answer" in ran.check("cxx.compiler")["reason"]
     assert ran.check("boost.lookup")["status"] == "skipped"
     assert ran.check("tmpdir.usable")["status"] == "passed"
-    assert not os.path.exists(f"/proc/{(tmp_path / 'pid').read_text().strip()}")
+    # A dead process stays in /proc until it is reaped, but it has no working folder any more.
+    assert not os.path.exists(f"/proc/{(tmp_path / 'pid').read_text().strip()}/cwd")
 
 
 def test_a_check_that_raises_takes_only_its_dependants_with_it(take_crashes):
